@@ -94,7 +94,7 @@ rules:
     resources: [dags, podprofiles, pools, backfills]
     verbs: [get, list, watch]
   - apiGroups: [kubedag.io]
-    resources: [assets]
+    resources: [assets, daghistories]
     verbs: [get, list, watch, create]
   # `operate` is the verb by which the admission policies know the operator.
   - apiGroups: [kubedag.io]
@@ -104,7 +104,8 @@ rules:
     resources: [dagrunpages]
     verbs: [get, list, create, delete, deletecollection]
   - apiGroups: [kubedag.io]
-    resources: [dags/status, dagruns/status, dagrunpages/status, podprofiles/status, pools/status, backfills/status, assets/status]
+    resources: [dags/status, dagruns/status, dagrunpages/status, daghistories/status, podprofiles/status, pools/status,
+                backfills/status, assets/status]
     verbs: [patch, update]
   # Where the cluster enforces it, naming a run as an owner with blockOwnerDeletion takes this.
   - apiGroups: [kubedag.io]
@@ -157,7 +158,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [kubedag.io]
-    resources: [dags, dagruns, dagrunpages, podprofiles, pools, backfills, assets, archivetickets]
+    resources: [dags, dagruns, dagrunpages, daghistories, podprofiles, pools, backfills, assets, archivetickets]
     verbs: [get, list, watch]
   # For the command line to read the archive. A policy holds each ticket to its maker's other rights.
   - apiGroups: [kubedag.io]
@@ -178,7 +179,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [kubedag.io]
-    resources: [dags, dagruns, dagrunpages, podprofiles, pools, backfills, assets, archivetickets]
+    resources: [dags, dagruns, dagrunpages, daghistories, podprofiles, pools, backfills, assets, archivetickets]
     verbs: [get, list, watch]
   # For the command line to read the archive. A policy holds each ticket to its maker's other rights.
   - apiGroups: [kubedag.io]
@@ -206,7 +207,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [kubedag.io]
-    resources: [dags, dagruns, dagrunpages, podprofiles, pools, backfills, assets, archivetickets]
+    resources: [dags, dagruns, dagrunpages, daghistories, podprofiles, pools, backfills, assets, archivetickets]
     verbs: [get, list, watch]
   # For the command line to read the archive. A policy holds each ticket to its maker's other rights.
   - apiGroups: [kubedag.io]
@@ -249,7 +250,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [kubedag.io]
-    resources: [dags, dagruns, dagrunpages, podprofiles, pools, backfills, assets, archivetickets]
+    resources: [dags, dagruns, dagrunpages, daghistories, podprofiles, pools, backfills, assets, archivetickets]
     verbs: [get, list, watch]
   # For the command line to read the archive. A policy holds each ticket to its maker's other rights.
   - apiGroups: [kubedag.io]
@@ -282,6 +283,9 @@ rules:
   - apiGroups: [kubedag.io]
     resources: [dags, dagruns, podprofiles, pools, backfills, assets]
     verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [kubedag.io]
+    resources: [daghistories]
+    verbs: [delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -687,6 +691,10 @@ spec:
           || (oldObject != null && each in oldObject.?spec.?requests.orValue([])))
       reason: Forbidden
       message: a new request's "by" must be your own user name, as kubectl auth whoami shows it; or leave it out
+    # They are checked against the Dag once, and read at each try.
+    - expression: oldObject == null || object.?spec.?params == oldObject.?spec.?params || variables.operates
+      reason: Forbidden
+      message: a run's spec.params cannot change; create another run
     - expression: >-
         object.?spec.?runType.orValue('manual') == (oldObject == null ? 'manual' : oldObject.?spec.?runType.orValue('manual'))
         || variables.operates

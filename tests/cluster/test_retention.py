@@ -1,5 +1,7 @@
 """History stays within its caps, and what has expired is never taken for what never was."""
 
+import json
+
 import pytest
 
 from tests.support.manifests import name_of, reasons, states, tasks
@@ -36,8 +38,15 @@ def test_old_runs_pods_and_snapshots_go(ns, cluster, redeploy):
     dag = ns.dag([EMPTY | {"dependsOnPast": True}], **WEEK)
     assert (dag["status"]["lastScheduled"], len(ns.runs())) == ("2024-01-07T00:00:00Z", 2)
 
-    oldest = ns.runs()["2024-01-06T00:00:00Z"]
-    ns.request(oldest, "clear")
-    assert reasons(ns.wait_for_run(oldest, reason="HistoryExpired")) == {"a": "HistoryExpired"}
-    ns.request(oldest, "mark_success", "a")
-    assert states(ns.finish(oldest)) == {"a": "success"}
+    days = ("--from", "2023-12-31", "--to", "2024-01-06")
+    preview = json.loads(ns.kubedag("backfill", "dag", *days, "--dry-run", "-o", "json").stdout)["dates"]
+    assert [(each["action"], each.get("state")) for each in preview] == [("create", None), *[("skip", "success")] * 6]
+    assert ns.finish(ns.trigger(logicalDate="2024-01-02"))["status"]["reason"] == "DuplicateLogicalDate"
+    ns.kubedag("backfill", "dag", "--from", "2024-01-01", "--to", "2024-01-07", "--yes", "--wait")
+    assert [each["status"]["skipped"] for each in ns.list("Backfill")] == [7]
+
+    ns.delete("DagHistory", "dag")
+    lone = ns.trigger(logicalDate="2024-01-04T12:00:00Z")
+    assert reasons(ns.wait_for_run(lone, reason="HistoryExpired")) == {"a": "HistoryExpired"}
+    ns.request(lone, "mark_success", "a")
+    assert states(ns.finish(lone)) == {"a": "success"}

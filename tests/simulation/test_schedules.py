@@ -1,6 +1,6 @@
-from kubedag.model.kinds import BACKFILL, DAG, DAG_RUN, PAGE, REVISION
+from kubedag.model.kinds import BACKFILL, DAG, DAG_HISTORY, DAG_RUN, PAGE, REVISION
 from tests.simulation.calm import calm, work
-from tests.simulation.people import manifest
+from tests.simulation.people import NAMESPACE, manifest
 
 NOTHING = {"id": "a", "empty": {}}
 
@@ -76,7 +76,9 @@ def test_a_backfill_among_expired_dates_waits_only_for_its_own_runs():
     with calm(retention={"runsPerDag": 2, "minAge": 0}) as world:
         world.dag("d", work("a", dependsOnPast=True), schedule="@daily", startDate="2026-02-20", catchup=True)
         world.wait(300)
-        world.do(world.store.create(BACKFILL, manifest("b", dag="d", to="2026-02-23", **{"from": "2026-02-21"})))
+        world.do(world.store.delete(DAG_HISTORY, NAMESPACE, "d"))
+        days = {"from": "2026-02-21", "to": "2026-02-23", "reprocess": "completed"}
+        world.do(world.store.create(BACKFILL, manifest("b", dag="d", **days)))
         world.trigger("d", "lone", logicalDate="2026-02-26")
         world.wait(300)
         assert world.get(BACKFILL, "b")["status"]["succeeded"] == 3

@@ -16,7 +16,7 @@ rules:
     resources: [dags, podprofiles, pools, backfills]
     verbs: [get, list, watch]
   - apiGroups: [kubedag.io]
-    resources: [assets]
+    resources: [assets, daghistories]
     verbs: [get, list, watch, create]
   # `operate` is the verb by which the admission policies know the operator.
   - apiGroups: [kubedag.io]
@@ -26,7 +26,8 @@ rules:
     resources: [dagrunpages]
     verbs: [get, list, create, delete, deletecollection]
   - apiGroups: [kubedag.io]
-    resources: [dags/status, dagruns/status, dagrunpages/status, podprofiles/status, pools/status, backfills/status, assets/status]
+    resources: [dags/status, dagruns/status, dagrunpages/status, daghistories/status, podprofiles/status, pools/status,
+                backfills/status, assets/status]
     verbs: [patch, update]
   # Where the cluster enforces it, naming a run as an owner with blockOwnerDeletion takes this.
   - apiGroups: [kubedag.io]

@@ -1,6 +1,6 @@
 {{- define "kubedag.rules.view" }}
 - apiGroups: [kubedag.io]
-  resources: [dags, dagruns, dagrunpages, podprofiles, pools, backfills, assets, archivetickets]
+  resources: [dags, dagruns, dagrunpages, daghistories, podprofiles, pools, backfills, assets, archivetickets]
   verbs: [get, list, watch]
 {{- if include "kubedag.takesTickets" . }}
 # For the command line to read the archive. A policy holds each ticket to its maker's other rights.
@@ -47,6 +47,9 @@
 - apiGroups: [kubedag.io]
   resources: [dags, dagruns, podprofiles, pools, backfills, assets]
   verbs: [create, update, patch, delete, deletecollection]
+- apiGroups: [kubedag.io]
+  resources: [daghistories]
+  verbs: [delete, deletecollection]
 {{- end }}
 
 {{- if .Values.userRoles.install }}

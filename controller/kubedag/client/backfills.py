@@ -1,6 +1,6 @@
 """Backfills: the resource for some options, and what it would do with each date."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -9,24 +9,23 @@ from kubedag.client.finding import (
     Missing,
     Place,
     find_dag,
-    is_archived,
     logical_date,
     name_of,
-    order_key,
-    runs_between,
     runs_of,
 )
 from kubedag.client.following import run_is_over
 from kubedag.client.instances import status_of
 from kubedag.client.runs import Plans
 from kubedag.engine import backfill as rules
+from kubedag.engine import history
 from kubedag.engine.plan import Plan
 from kubedag.engine.requests import match
 from kubedag.engine.timetable import RunInfo, timetable_for
 from kubedag.model import names
 from kubedag.model.backfill import BackfillSpec
-from kubedag.model.base import Json, stamp
-from kubedag.model.kinds import BACKFILL
+from kubedag.model.base import Json
+from kubedag.model.history import HistoryStatus
+from kubedag.model.kinds import BACKFILL, DAG_HISTORY
 from kubedag.model.parsing import parse
 from kubedag.model.problems import KubedagError
 from kubedag.model.run import RunState
@@ -34,7 +33,6 @@ from kubedag.reconcile.records import RunRecord
 
 MOST_PREVIEWED = 2000
 NOTE_ANNOTATION = f"{names.GROUP}/note"
-_ON_PURPOSE = "To run every date again, reprocess all finished runs (--reprocess completed)."
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,19 +41,18 @@ class Step:
     action: str
     """`create`, `clear` or `skip`."""
     run: Json | None
-
-    @property
-    def state(self) -> str | None:
-        return self.run.get("status", {}).get("state", "queued") if self.run else None
+    """The date's run, if it is in the cluster."""
+    state: RunState | None
+    """Of the date's run, wherever it is."""
 
     def wire(self) -> Json:
-        existing = {"run": name_of(self.run), "state": self.state} if self.run else {}
-        return schedule.wire(self.info) | {"action": self.action} | existing
+        existing = {"run": self.run and name_of(self.run), "state": self.state}
+        return schedule.wire(self.info) | {"action": self.action} | {key: v for key, v in existing.items() if v}
 
 
 def warning(steps: list[Step]) -> str:
-    archived = sum(bool(each.run and is_archived(each.run)) for each in steps)
-    return f"Dates whose run is only in the archive are run again: {archived:,} here." if archived else ""
+    replaced = sum(each.action == "create" and each.state is not None for each in steps)
+    return f"Dates whose run has left the cluster get a new run: {replaced:,} here." if replaced else ""
 
 
 def with_relatives(plan: Plan, patterns: list[str], *, downstream: bool, upstream: bool) -> list[str]:
@@ -86,45 +83,24 @@ async def preview(plans: Plans, plan: Plan, raw: Json) -> tuple[list[Step], bool
     spec, timetable = parse(BackfillSpec, raw), timetable_for(plan.spec)
     rules.check(spec, plan, timetable)
     await plans.renderer.check_params(plan.spec, spec.params)
-    runs = await _by_date(plans.place, spec, *rules.bounds(spec, timetable))
+    live = await runs_of(plans.place.api, plans.place.namespace, spec.dag)
+    runs, past = {logical_date(run): run for run in live}, await _history(plans.place, spec.dag, live)
     steps = []
     for info in islice(rules.dates(spec, timetable, datetime.now(UTC)), MOST_PREVIEWED + 1):
-        run = runs.get(info.logical_date)
-        state: RunState | None = None
-        if run and not is_archived(run):  # the operator does not read the archive
-            state = status_of(run).state if run_is_over(run) else "running"
-        steps.append(Step(info, rules.treatment(spec, state), run))
+        run, gone = runs.get(info.logical_date), history.find(past, info.logical_date)
+        state = (status_of(run).state if run_is_over(run) else "running") if run else None
+        action = rules.treatment(spec, info.logical_date, state, past)
+        steps.append(Step(info, action, run, status_of(run).state if run else gone.state if gone else None))
     if not steps:
         raise KubedagError(f"{plan.dag_id} has no logical date in that range whose period is over. Widen the range.")
-    more, reached = len(steps) > MOST_PREVIEWED, steps[-1].info.logical_date
-    beyond = [run for date, run in runs.items() if more and date != reached and (date < reached) == spec.backwards]
-    _refuse_repeats(spec, [*(each.run for each in steps if each.run), *beyond])
-    return steps[:MOST_PREVIEWED], more
+    return steps[:MOST_PREVIEWED], len(steps) > MOST_PREVIEWED
 
 
-async def _by_date(place: Place, spec: BackfillSpec, first: datetime, last: datetime) -> dict[datetime, Json]:
-    """A date's live run, or else its latest archived one."""
-    faults: list[str] = []
-    found = await runs_between(replace(place, notice=faults.append), spec.dag, first, last)
-    if faults and spec.reprocess != "completed":
-        expired = (RunRecord.of(run).expired_through for run in await runs_of(place.api, place.namespace, spec.dag))
-        if any(through and through >= first for through in expired):
-            cause = faults[0].rstrip(".")
-            raise KubedagError(f"dates of that range may have a run in the archive, and {cause}. {_ON_PURPOSE}")
-    for fault in faults:
-        place.notice(fault)
-    ranked = sorted(found, key=lambda run: (not is_archived(run), order_key(run)))
-    return {date: run for run in ranked if (date := logical_date(run))}
-
-
-def _refuse_repeats(spec: BackfillSpec, runs: list[Json]) -> None:
-    """The operator does not read the archive, so it would make a second run for a date that it ought to skip."""
-    skipped = (run for run in runs if is_archived(run) and rules.treatment(spec, run["status"]["state"]) == "skip")
-    if dates := sorted(filter(None, map(logical_date, skipped))):
-        raise KubedagError(
-            f"a backfill cannot skip dates whose run is only in the archive, and that range has {len(dates):,}, from "
-            f"{stamp(dates[0])} to {stamp(dates[-1])}. Leave them out, or clear the runs that you want. {_ON_PURPOSE}"
-        )
+async def _history(place: Place, dag_id: str, live: list[Json]) -> HistoryStatus:
+    if (stored := await place.get(DAG_HISTORY, names.run_prefix(dag_id))) and "status" in stored:
+        return HistoryStatus.model_validate(stored["status"])
+    expired = filter(None, (RunRecord.of(run).expired_through for run in live))
+    return HistoryStatus(forgotten_through=max(expired, default=None))
 
 
 def manifest(namespace: str, spec: Json, note: str | None) -> Json:

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
+from kubedag.engine import history
 from kubedag.engine.plan import Plan
 from kubedag.engine.requests import match
 from kubedag.engine.timetable import RunInfo, Timetable
 from kubedag.model.backfill import BackfillSpec
 from kubedag.model.base import stamp
+from kubedag.model.history import HistoryStatus
 from kubedag.model.problems import Invalid, Problem
 from kubedag.model.run import RunState
 
@@ -44,12 +46,22 @@ def dates(
             yield info
 
 
-def treatment(spec: BackfillSpec, existing: RunState | None) -> Literal["create", "clear", "skip"]:
-    """A run that is still going is never disturbed."""
-    if existing is None:
-        return "create"
+def treatment(
+    spec: BackfillSpec, date: datetime, live: RunState | None, past: HistoryStatus
+) -> Literal["create", "clear", "skip"]:
+    """A run that is still going is never disturbed. One that has left the cluster is replaced, not cleared."""
     takes = {"none": (), "failed": ("failed",), "completed": ("failed", "success")}[spec.reprocess]
-    return "clear" if existing in takes else "skip"
+    if live:
+        return "clear" if live in takes else "skip"
+    if gone := history.find(past, date):
+        return "create" if gone.state in takes else "skip"
+    if past.forgotten_through and date <= past.forgotten_through and spec.reprocess != "completed":
+        message = (
+            f"runs up to {stamp(past.forgotten_through)} were deleted with no record of their dates, so {stamp(date)} "
+            "may have had one. Begin after that, or run every date again with reprocess: completed."
+        )
+        raise Invalid(Problem(("spec", "from"), message, "HistoryExpired"))
+    return "create"
 
 
 def tasks_of_new_run(spec: BackfillSpec, plan: Plan) -> list[str]:

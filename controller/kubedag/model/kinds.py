@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from kubedag.model.asset import AssetSpec, AssetStatus
 from kubedag.model.backfill import BackfillSpec, BackfillStatus
 from kubedag.model.dag import DagSpec, DagStatus
+from kubedag.model.history import HistorySpec, HistoryStatus
 from kubedag.model.names import API_VERSION
 from kubedag.model.pool import PoolSpec, PoolStatus
 from kubedag.model.profile import ProfileStatus
@@ -128,7 +129,15 @@ ASSET = Kind(
         Column("Updated", ".status.updatedAt", "date"),
     ),
 )
-OURS = (DAG, DAG_RUN, PAGE, POD_PROFILE, POOL, BACKFILL, ASSET)
+DAG_HISTORY = Kind(
+    "DagHistory",
+    "daghistories",
+    description="The dates of a DAG whose runs have left the cluster. Only the operator writes these.",
+    spec=HistorySpec,
+    status=HistoryStatus,
+    columns=(Column("Dag", ".spec.dag"),),
+)
+OURS = (DAG, DAG_RUN, PAGE, POD_PROFILE, POOL, BACKFILL, ASSET, DAG_HISTORY)
 TICKET = Kind(
     "ArchiveTicket",
     "archivetickets",

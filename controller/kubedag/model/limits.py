@@ -29,4 +29,6 @@ XCOM_BYTES = 256 * KIB
 PAGE_VALUE_BYTES = 700 * KIB
 # All the XComs and map items of one run, so that no run can fill etcd.
 RUN_VALUE_BYTES = 64 * MIB
+HISTORY_SPANS = 5000
+HISTORY_ID_BYTES = 64 * KIB
 MESSAGE_LENGTH = 1000

@@ -1,7 +1,8 @@
 """A run's first step: pinning it to its Dag, and giving it its dates and id."""
 
-from datetime import UTC
+from datetime import UTC, datetime
 
+from kubedag.engine import history
 from kubedag.engine.board import Board
 from kubedag.engine.requests import fit, match
 from kubedag.engine.runstate import restate
@@ -54,6 +55,8 @@ async def admit(shared: Shared, run: Copy, family: Family) -> None:
     if info and (rival := family.rival(uid, info.logical_date)):
         message = f"the run {rival.name} already has this date. Clear that run, or choose another date."
         raise Invalid(Problem(("spec", "logicalDate"), message, "DuplicateLogicalDate"))
+    if info and spec.run_type == "manual" and not spec.triggered_by:
+        _refuse_archived_date(shared, run.metadata["namespace"], spec.dag, info.logical_date)
     if rival := family.rival(uid, None, run_id):
         message = f"the run {rival.name} already has this id. Choose another, or leave it out."
         raise Invalid(Problem(("spec", "runId"), message, "DuplicateRunId"))
@@ -70,6 +73,13 @@ async def admit(shared: Shared, run: Copy, family: Family) -> None:
     board = Board(definition.plan, {})
     fit(board, selected, now)
     run.adopt(Tasks(definition, board, Layout()))
+
+
+def _refuse_archived_date(shared: Shared, namespace: str, dag_id: str, date: datetime) -> None:
+    """With no archive there is no run left to clear, so a person who names its date may have it again."""
+    if shared.settings.archived and history.find(shared.world.history(namespace, dag_id), date):
+        message = "an archived run already has this date. Clear it with `kubedag clear`, or choose another date."
+        raise Invalid(Problem(("spec", "logicalDate"), message, "DuplicateLogicalDate"))
 
 
 def _dates(spec: DagRunSpec, timetable: Timetable) -> RunInfo | None:

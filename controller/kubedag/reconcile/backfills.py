@@ -109,7 +109,9 @@ class _Pass:
         """Returns the run that it now waits for. Done again after a crash, it finds its own earlier work."""
         if run and await self._has_asked(run):
             return run.name
-        match rules.treatment(self.spec, (run.state if run.concluded else "running") if run else None):
+        live = (run.state if run.concluded else "running") if run else None
+        past = self._shared.world.history(self._namespace, self.spec.dag)
+        match rules.treatment(self.spec, info.logical_date, live, past):
             case "create":
                 spec = {
                     "runType": "backfill",

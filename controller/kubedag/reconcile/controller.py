@@ -174,7 +174,7 @@ class Controller:
                 self._wake_run(uid)
 
     def resource_changed(self, kind: Kind, old: Resource | None, new: Resource | None) -> None:
-        if not (resource := new or old):
+        if not (resource := new or old) or kind not in self._resources:
             return
         namespace, name = key_of(resource.metadata)
         self._resources[kind].wake((namespace, name))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from kubedag.engine import history
 from kubedag.engine.alerts import is_hidden, subject_of
 from kubedag.engine.board import Board
 from kubedag.engine.facts import Past
@@ -13,6 +14,7 @@ from kubedag.engine.owing import about
 from kubedag.engine.plan import Mapper, Node, Reads
 from kubedag.engine.reports import REPORT
 from kubedag.engine.rules import FAILURE, PENDING, SUCCESS, sort_of
+from kubedag.model import names
 from kubedag.model.base import Json, stamp
 from kubedag.model.kinds import CONFIG_MAP, DAG_RUN, POD_PROFILE
 from kubedag.model.names import split_key
@@ -174,7 +176,11 @@ class Inputs:
         self.past_due, plan = None, definition.plan
         record, expired = family.previous(date, plan.spec.catchup), family.expired_through
         # Among expired dates a run is the previous one only if the schedule has none between, as within a backfill.
-        if expired and (record is None or record.order[0] < min(expired, definition.timetable.before(date) or expired)):
+        before = definition.timetable.before(date) if expired else None
+        if expired and (record is None or record.order[0] < min(expired, before or expired)):
+            gone = before and history.find(self._shared.world.history(self._namespace, plan.dag_id), before)
+            if before and gone and gone.succeeded:
+                return Past(names.dated_run_name(plan.dag_id, before), dict.fromkeys(gone.succeeded, SUCCESS))
             return Past(f"{stamp(expired)} or before", None)
         if record is None:
             return None

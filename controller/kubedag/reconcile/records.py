@@ -11,7 +11,7 @@ from kubedag.model.asset import AssetCondition
 from kubedag.model.base import Json
 from kubedag.model.dag import DagSpec
 from kubedag.model.problems import Invalid
-from kubedag.model.run import RunState, RunType
+from kubedag.model.run import RunState, RunType, Snapshot
 
 Key = tuple[str, str]
 """A namespace and a name."""
@@ -50,7 +50,7 @@ def _time(text: str | None) -> datetime | None:
 
 @dataclass(slots=True)
 class Resource:
-    """A Pool, PodProfile, Backfill or Asset."""
+    """A Pool, PodProfile, Backfill, Asset or DagHistory."""
 
     metadata: Json
     spec: Json
@@ -137,6 +137,8 @@ class RunRecord:
     """Concluded, with no alert or event owed: nothing is left to do."""
     in_git: bool
     snapshot_name: str | None
+    all_succeeded_on: Snapshot | None
+    """Its definition, once it has settled with every task a success."""
     size: int
     body: Json | None
     """Kept only while it is not settled."""
@@ -156,6 +158,7 @@ class RunRecord:
         logical_date = _time(status.get("logicalDate")) or (None if finished else asked)
         created = datetime.fromisoformat(metadata["creationTimestamp"])
         marks = body["metadata"].get("annotations", {}) | body["metadata"].get("labels", {})
+        green = settled and state == "success" and list(status.get("counts", ())) == ["success"]
         return cls(
             metadata=metadata,
             dag_id=spec["dag"],
@@ -175,6 +178,7 @@ class RunRecord:
             settled=settled,
             in_git=any(mark in marks for mark in _GIT_MARKS),
             snapshot_name=status.get("snapshot", {}).get("name"),
+            all_succeeded_on=Snapshot.model_validate(status["snapshot"]) if green and "snapshot" in status else None,
             size=len(json.dumps(body)) + status.get("pageBytes", 0) if settled else 0,
             body=None if settled else {"metadata": metadata, "spec": spec, "status": status},
         )

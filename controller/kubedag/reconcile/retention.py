@@ -13,7 +13,7 @@ from kubedag.model import names
 from kubedag.model.base import stamp
 from kubedag.model.kinds import BACKFILL, DAG_RUN, REVISION
 from kubedag.model.run import State
-from kubedag.reconcile import marks, snapshots
+from kubedag.reconcile import histories, marks, snapshots
 from kubedag.reconcile.family import Family
 from kubedag.reconcile.ports import Conflict, Pod
 from kubedag.reconcile.records import Key, Resource, RunRecord, key_of
@@ -110,7 +110,7 @@ def _spared(shared: Shared, namespace: str, dag_id: str, family: Family) -> Iter
 
 
 def _ahead_of(backfill: Resource, cursor: datetime | None, family: Family) -> Iterator[RunRecord]:
-    """Its own runs would push these out, and it would run their dates again. Later runs could pile up without end."""
+    """Its own runs would push these out, and it could no longer clear them. Later runs could pile up without end."""
     backwards, asked_at = bool(backfill.spec.get("backwards")), backfill.metadata["creationTimestamp"]
     for run in family.runs.values():
         ahead = run.logical_date and (not cursor or (run.logical_date < cursor) == backwards)
@@ -119,7 +119,8 @@ def _ahead_of(backfill: Resource, cursor: datetime | None, family: Family) -> It
 
 
 async def _delete(shared: Shared, runs: list[RunRecord]) -> None:
-    """First notes the newest expired date on the newest run, so that a missing run is never taken for "no run"."""
+    """First notes their dates, and the newest on the newest run, so that a missing run is never taken for "no run"."""
+    await histories.remember(shared, runs)
     family = shared.world.family(runs[0])
     catchup = bool(family.dag and family.dag.catchup)
     dates = [run.logical_date for run in runs if not catchup or run.run_type != "manual"]

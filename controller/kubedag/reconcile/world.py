@@ -9,14 +9,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
+from kubedag.model import names
 from kubedag.model.base import Json
-from kubedag.model.kinds import ASSET, BACKFILL, DAG, DAG_RUN, POD_PROFILE, POOL, Kind
+from kubedag.model.history import HistoryStatus
+from kubedag.model.kinds import ASSET, BACKFILL, DAG, DAG_HISTORY, DAG_RUN, POD_PROFILE, POOL, Kind
 from kubedag.reconcile.family import Family
 from kubedag.reconcile.marks import is_returning
 from kubedag.reconcile.ports import Pod
 from kubedag.reconcile.records import DagRecord, Key, Resource, RunRecord, key_of
 
-WATCHED = (POD_PROFILE, POOL, DAG, DAG_RUN, BACKFILL, ASSET)
+WATCHED = (POD_PROFILE, POOL, DAG, DAG_RUN, DAG_HISTORY, BACKFILL, ASSET)
 REMEMBERED_DELETIONS = 20_000
 
 K = TypeVar("K")
@@ -37,7 +39,7 @@ class World:
         self.runs: dict[Key, RunRecord] = {}
         self.runs_by_uid: dict[str, RunRecord] = {}
         self.resources: dict[Kind, dict[str, dict[str, Resource]]] = {
-            kind: {} for kind in (POD_PROFILE, POOL, BACKFILL, ASSET)
+            kind: {} for kind in (POD_PROFILE, POOL, BACKFILL, ASSET, DAG_HISTORY)
         }
         """By kind, namespace and name."""
         self.families: dict[Key, Family] = defaultdict(Family)
@@ -45,6 +47,7 @@ class World:
         """By the UID of their run, and their name."""
         self.pods_by_key: dict[Key, Pod] = {}
         self._assets: dict[Key, dict[str, Resource]] = defaultdict(dict)
+        self._histories: dict[Key, HistoryStatus] = {}
         self._deleted: OrderedDict[str, None] = OrderedDict()
 
     def family(self, record: DagRecord | RunRecord) -> Family:
@@ -52,6 +55,11 @@ class World:
 
     def family_of(self, namespace: str, dag_id: str) -> Family:
         return self.families.get((namespace, dag_id)) or Family()
+
+    def history(self, namespace: str, dag_id: str) -> HistoryStatus:
+        """With no DagHistory, all that is known of deleted runs is the newest date."""
+        stored = self._histories.get((namespace, names.run_prefix(dag_id)))
+        return stored or HistoryStatus(forgotten_through=self.family_of(namespace, dag_id).expired_through)
 
     def assets(self, namespace: str, uri: str) -> list[Resource]:
         """Oldest first. There is more than one if a producer made its own."""
@@ -110,6 +118,8 @@ class World:
                 del self.resources[kind][key[0]]
             if kind is ASSET and (either := new or old):
                 _swap(self._assets[key[0], either.spec["uri"]], key[1], new)
+            if kind is DAG_HISTORY:
+                _swap(self._histories, key, HistoryStatus.model_validate(new.status) if new and new.status else None)
             self._listener.resource_changed(kind, old, new)
 
     def _set_dag(self, key: Key, new: DagRecord | None) -> None:

@@ -10,11 +10,12 @@ from kubedag.model.names import GROUP
 
 BINDING = Kind("Binding", "validatingadmissionpolicybindings", "admissionregistration.k8s.io/v1")
 POLICY = Kind("Policy", "validatingadmissionpolicies", "admissionregistration.k8s.io/v1")
-POLICIES = ("authors", "pools", "runs", "backfills", "status")
+POLICIES = ("authors", "pools", "runs", "backfills", "tickets", "status")
 
 # A right is a verb and a resource, as `kubectl auth can-i` takes them.
 OPERATOR = (
     *(f"watch {plural}.{GROUP}" for plural in ("dags", "dagruns", "pools", "podprofiles", "backfills", "assets")),
+    *(f"{verb} daghistories.{GROUP}" for verb in ("watch", "create")),
     *(f"{verb} dagruns.{GROUP}" for verb in ("create", "patch", "delete", "operate")),
     *(f"update {plural}.{GROUP}/status" for plural in ("dagruns", "dagrunpages")),
     f"patch dags.{GROUP}/status",

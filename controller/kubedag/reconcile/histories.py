@@ -1,0 +1,43 @@
+"""Notes runs in their DAG's DagHistory, before retention deletes them."""
+
+from contextlib import suppress
+
+from kubedag.engine import history
+from kubedag.model import names
+from kubedag.model.kinds import DAG_HISTORY
+from kubedag.model.problems import Invalid
+from kubedag.model.run import Snapshot
+from kubedag.reconcile.ports import Conflict
+from kubedag.reconcile.records import RunRecord
+from kubedag.reconcile.shared import Shared
+
+
+async def remember(shared: Shared, runs: list[RunRecord]) -> None:
+    """Takes runs of one DAG."""
+    namespace, dag_id = runs[0].metadata["namespace"], runs[0].dag_id
+    if not (dated := {run.logical_date: run for run in runs if run.logical_date}):
+        return
+    name = names.run_prefix(dag_id)
+    if not shared.world.metadata(DAG_HISTORY, (namespace, name)):
+        metadata = {"namespace": namespace, "name": name, "labels": {names.DAG_LABEL: names.label(dag_id)}}
+        await shared.create(DAG_HISTORY, {"metadata": metadata, "spec": {"dag": dag_id}})
+    ids: dict[str, list[str] | None] = {}
+    gone = []
+    for date, run in dated.items():
+        if history.is_remembered(date):
+            if (pinned := run.all_succeeded_on) and pinned.name not in ids:
+                ids[pinned.name] = await _ids(shared, run, pinned)
+            succeeded = ids[pinned.name] if pinned else None
+            gone.append((date, history.Gone("success" if run.state == "success" else "failed", succeeded)))
+    if not (stored := shared.world.named(DAG_HISTORY, namespace).get(name)):
+        raise Conflict(f"the DagHistory {name} was deleted just now")
+    if gone or not stored.status:
+        new = history.add(shared.world.history(namespace, dag_id), gone)
+        await shared.report(DAG_HISTORY, stored.metadata, stored.status, new)
+
+
+async def _ids(shared: Shared, run: RunRecord, pinned: Snapshot) -> list[str] | None:
+    with suppress(Invalid):
+        plan = (await shared.definitions.pinned(run.metadata["namespace"], run.dag_id, pinned, None)).plan
+        return sorted({*plan.nodes, *(group for group, members in plan.groups.items() if members)})
+    return None
