@@ -10,6 +10,34 @@ from kubedag.model.problems import Invalid, Path, Problem, clip, suggest
 
 M = TypeVar("M", bound=BaseModel)
 
+# What Airflow, Argo and Kubernetes call our fields, in lower case and without underscores.
+_OTHER_NAMES = {
+    "id": "name taskid groupid",
+    "tasks": "dag steps templates",
+    "schedule": "cron scheduleinterval schedules",
+    "paused": "suspend",
+    "params": "arguments conf parameters",
+    "parameters": "params",
+    "maxActiveRuns": "concurrencypolicy",
+    "maxActiveTasks": "concurrency parallelism",
+    "dependsOn": "after dependencies depends needs upstream",
+    "role": "when",
+    "container": "template templateref",
+    "bash": "bashcommand run script",
+    "python": "pythoncallable",
+    "callable": "function pythoncallable",
+    "command": "cmds",
+    "args": "arguments opargs",
+    "kwargs": "opkwargs",
+    "env": "envvars",
+    "expand": "withitems withparam withsequence",
+    "retries": "retrystrategy",
+    "executionTimeout": "activedeadlineseconds timeout",
+    "dagrunTimeout": "activedeadlineseconds timeout",
+    "alerts": "email emailonfailure emailonretry onfailurecallback onsuccesscallback sla",
+    "executorConfig.podOverride": "affinity nodeselector serviceaccountname tolerations volumemounts volumes",
+}
+
 
 def parse(model: type[M], data: object, path: Path = ("spec",)) -> M:
     """Validates what a user wrote, and reports all that is wrong with it."""
@@ -50,11 +78,12 @@ def _without_nulls(data: object, model: type[BaseModel] | None) -> object:
 
 def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
     given = clip(repr(error["input"]), 80)
+    where, around = error["loc"], [model]
+    for part in where:
+        around += filter(None, [_fields(around[-1]).get(str(part))])
     match error["type"]:
         case "extra_forbidden":
-            for part in error["loc"][:-1]:
-                model = _fields(model).get(str(part)) or model
-            return f"no such field.{suggest(str(error['loc'][-1]), _fields(model)) or ' Remove it.'}"
+            return f"no such field.{_instead(str(where[-1]), around)}"
         case "missing":
             return "this field is required. Add it."
         case "value_error":
@@ -67,6 +96,33 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
             return f"{given} is not a string. Put it in quotes."
         case "list_type":
             return f"{given} is not a list. Write it in brackets: [...]."
-        case "dict_type" | "model_type":
+        case "string_pattern_mismatch" if where[-1] == "callable":
+            return f"{given} names no function. Write it as module:function."
+        case "dict_type" if where[:1] == ("params",) and len(where) == 2:
+            return f"{given} is not a JSON Schema. Write it as {{default: {given}}}."
+        case "model_type":
+            fields = around[-1].model_fields.values()
+            keys = [each.alias for each in fields if each.is_required()] or [each.alias for each in fields][:1]
+            return f"{given} is not a map. Write it as {{{', '.join(f'{key}: ...' for key in keys)}}}."
+        case "dict_type":
             return f"{given} is not a map. Write it as {{key: value}}."
     return f"{given} does not fit. {error['msg']}."
+
+
+def _instead(word: str, around: list[type[BaseModel]]) -> str:
+    """The fix for a field that the last of these models, each inside the one before, does not have."""
+    plain, fields = word.casefold().replace("_", ""), _fields(around[-1])
+
+    def has(model: type[BaseModel] | None) -> bool:
+        return model is not None and plain in map(str.casefold, _fields(model))
+
+    if has(around[-1]):
+        return suggest(word, fields)
+    for ours, theirs in _OTHER_NAMES.items():
+        if plain in theirs.split() and ours.partition(".")[0] in fields:
+            return f" Use {ours}."
+    if any(map(has, around[-2:-1])):
+        return " It goes one level up."
+    if inner := [name for name, model in fields.items() if has(model)]:
+        return f" It goes under {' or '.join(inner)}."
+    return suggest(word, fields) or " Remove it."
