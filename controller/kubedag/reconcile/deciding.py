@@ -75,7 +75,9 @@ class Decider:
         )
 
     def _due(self, status: DagRunStatus, board: Board) -> datetime | None:
-        always = earliest(board.alert_retries.next(), board.deadlines.next(), self._inputs.past_due)
+        always = earliest(
+            board.alert_retries.next(), board.deadlines.next(), self._inputs.past_due, lineage.expiry(board)
+        )
         if status.state != "running":
             return earliest(always, _start_of(status) if status.reason == "NotDue" else None)
         if status.reason == lineage.SENDING:
