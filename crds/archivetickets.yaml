@@ -49,6 +49,14 @@ spec:
                 - logs
                 - request
                 type: string
+              also:
+                enum:
+                - dagrunpages
+                - controllerrevisions
+                - events
+                type: string
+                description: 'One more right: to get `dagrunpages` (a large run) or `controllerrevisions` (a definition),
+                  or list `events`.'
               server:
                 description: The namespace of the server that it is for.
                 maxLength: 63

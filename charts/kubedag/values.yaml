@@ -109,6 +109,8 @@ archive:
   maxAge: 730d
   # How long a log is kept there.
   logMaxAge: 90d
+  # How much of a running try's log is followed (512 MiB). Of a longer log, that much and the end are kept.
+  logMaxBytes: 536870912
   # An uninstall keeps it.
   volume:
     size: 20Gi

@@ -81,8 +81,8 @@ def _on_call(ns: Namespace) -> Namespace:
 
 def _on_the_charts_server(ours: Kubedag, path: str, *wanted: object) -> Figures:
     with chart_server(ours.stage.cluster) as server, _browsing() as page:
-        server.sign_in(page, _on_call(ours.ns), f"/{ours.ns.name}/pools")
-        return _timed(page, f"{server.url}/{ours.ns.name}{path}", *wanted)
+        base = server.sign_in(page, _on_call(ours.ns), f"/{ours.ns.name}/pools")
+        return _timed(page, f"{base}/{ours.ns.name}{path}", *wanted)
 
 
 def _podless(name: str, steps: list[Step], **spec: object) -> Json:
@@ -167,8 +167,8 @@ def huge_log(ours: Kubedag) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         (run, size), user = _write_log(folder, ns.name, ours.stage.sized(10**9)), _on_call(ns)
         with _own_server(ns, folder) as (server, pid), _browsing() as page:
-            server.sign_in(page, user, f"/{ns.name}/pools")
-            url, before = f"{server.url}/{ns.name}/runs/{run}/tasks/t0", meters.memory([pid])
+            base = server.sign_in(page, user, f"/{ns.name}/pools")
+            url, before = f"{base}/{ns.name}/runs/{run}/tasks/t0", meters.memory([pid])
             with Meter(ours.stage.timeout, lambda: [pid]) as meter:
                 figures = _timed(page, url, "pre.log", 1, "the last line")
                 began, headers = time.monotonic(), {"Authorization": f"Bearer {token_of(user)}"}
@@ -187,12 +187,12 @@ def long_history(ours: Kubedag) -> Figures:
             ns.dag(archives.spec_of(1)["tasks"], name)
             archives.fill(folder, ns.name, name, count)
         with _own_server(ns, folder) as (server, _), _browsing() as page:
-            server.sign_in(page, _on_call(ns), f"/{ns.name}/pools")
+            base = server.sign_in(page, _on_call(ns), f"/{ns.name}/pools")
             os.sync()
             meters.calms_down(20)
 
             def visit(name: str) -> float:
-                return _visit(page, f"{server.url}/{ns.name}/dags/{name}/runs", "main a[href*='/runs/']", 50)
+                return _visit(page, f"{base}/{ns.name}/dags/{name}/runs", "main a[href*='/runs/']", 50)
 
             rounds = [{name: visit(name) for name in counts} for _ in range(3 * VISITS)]
     return {name: statistics.median(each[name] for each in rounds) for name in counts}

@@ -132,12 +132,13 @@ class Server:
     url: str
     pod: Json
 
-    def sign_in(self, page: "Page", user: Scope, path: str = "/") -> None:
-        """Through the form, on the way to that path."""
+    def sign_in(self, page: "Page", user: Scope, path: str = "/") -> str:
+        """Through the form, on the way to that path. Returns the base URL, which on the loopback has a prefix."""
         page.goto(self.url + path)
         page.get_by_label("Kubernetes token").fill(token_of(user))
         page.get_by_role("button", name="Sign in").click()
         page.wait_for_url(lambda url: "/-/sign-in" not in url)
+        return page.url.removesuffix(path)
 
     def ask(self, user: Scope | None, path: str, method: str = "GET", **options) -> urllib3.BaseHTTPResponse:
         """As a program would, with the user's token in the header."""

@@ -53,6 +53,10 @@ validations:
         || (oldObject != null && each in oldObject.?spec.?requests.orValue([])))
     reason: Forbidden
     message: a new request's "by" must be your own user name, as kubectl auth whoami shows it; or leave it out
+  # They are checked against the Dag once, and read at each try.
+  - expression: oldObject == null || object.?spec.?params == oldObject.?spec.?params || variables.operates
+    reason: Forbidden
+    message: a run's spec.params cannot change; create another run
   - expression: >-
       object.?spec.?runType.orValue('manual') == (oldObject == null ? 'manual' : oldObject.?spec.?runType.orValue('manual'))
       || variables.operates
@@ -110,6 +114,12 @@ validations:
       || variables.requests && authorizer.group('kubedag.io').resource('dagruns').namespace(request.namespace).check('patch').allowed()
     reason: Forbidden
     message: bringing a run back needs the verbs "patch" and "request" on dagruns, as in the role kubedag-operate
+  - expression: >-
+      !has(object.spec.also)
+      || authorizer.group({'dagrunpages': 'kubedag.io', 'controllerrevisions': 'apps', 'events': ''}[object.spec.also])
+      .resource(object.spec.also).namespace(request.namespace).check(object.spec.also == 'events' ? 'list' : 'get').allowed()
+    reason: Forbidden
+    message: spec.also needs the same right on that resource as reading it live
 {{- end }}
 
 {{- define "kubedag.policy.backfills" }}

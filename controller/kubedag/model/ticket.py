@@ -8,6 +8,7 @@ from pydantic import Field
 from kubedag.model.base import Model
 
 Purpose = Literal["get", "list", "logs", "request"]
+Extra = Literal["dagrunpages", "controllerrevisions", "events"]
 
 RIGHTS: dict[Purpose, tuple[tuple[str, str], ...]] = {
     "get": (("get", "dagruns"),),
@@ -16,6 +17,7 @@ RIGHTS: dict[Purpose, tuple[tuple[str, str], ...]] = {
     "request": (("patch", "dagruns"), ("request", "dagruns")),
 }
 """What the same act takes on a live run. The chart's policy for tickets asks for the same."""
+EXTRA_VERBS: dict[Extra, str] = {"dagrunpages": "get", "controllerrevisions": "get", "events": "list"}
 
 SECONDS = 300
 HEADER = "X-Kubedag-Ticket"
@@ -30,5 +32,7 @@ class TicketSpec(Model):
 
     purpose: Purpose
     """`get` or `list` archived runs, read their `logs` and pods, or bring one back for a `request`."""
+    also: Extra | None = None
+    """One more right: to get `dagrunpages` (a large run) or `controllerrevisions` (a definition), or list `events`."""
     server: Annotated[str, Field(max_length=63)]
     """The namespace of the server that it is for."""
