@@ -1,6 +1,6 @@
 import pytest
 
-from kubedag.model.kinds import BACKFILL, DAG_RUN
+from kubedag.model.kinds import BACKFILL, DAG, DAG_RUN
 from kubedag.reconcile.marks import Mark
 from tests.simulation.calm import calm, work
 from tests.simulation.people import NAMESPACE, manifest
@@ -27,11 +27,22 @@ def test_past_the_cap_on_all_runs_the_longest_history_gives_way():
         assert left(world) == ["rare0", "rare1", "busy5", "busy6", "busy7"]
 
 
-@pytest.mark.parametrize(("cap", "kept"), [(1, 0), (10_000_000, 6)])
+@pytest.mark.parametrize(("cap", "kept"), [(1, 1), (10_000_000, 6)])
 def test_the_cap_on_bytes(cap, kept):
     with calm(retention={"runBytes": cap}) as world:
         history(world, d=6)
         assert len(left(world)) == kept
+
+
+def test_the_newest_success_outlasts_any_number_of_failures():
+    with calm(retention={"runsPerDag": 2, "minAge": "1s"}) as world:
+        world.dag("d", work("a"))
+        world.exit_codes = lambda pod: int(len(world.ran()) > 1)
+        for day in range(1, 7):
+            world.trigger("d", f"day{day}", logicalDate=f"2026-01-0{day}")
+            world.wait(10)
+        world.wait(200)
+        assert left(world) == ["day2", "day5", "day6"]
 
 
 def test_age_spares_the_newest_dated_run_and_what_git_tracks():
@@ -87,6 +98,7 @@ def test_with_an_archive_pods_wait_too_and_so_does_their_run():
         world.dag("d", work("a"), work("b", "a"), work("c", "b"))
         world.trigger("d", "run")
         world.wait(100)
+        world.do(world.store.delete(DAG, NAMESPACE, "d"))
 
         def pods():
             return {pod.key: int(pod.version) for pod in world._replicas[-1].controller.world.pods_by_key.values()}

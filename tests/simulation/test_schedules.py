@@ -83,3 +83,12 @@ def test_a_backfill_among_expired_dates_waits_only_for_its_own_runs():
         world.wait(300)
         assert world.get(BACKFILL, "b")["status"]["succeeded"] == 3
         assert world.task("lone", "a")["reason"] == "HistoryExpired"
+
+
+def test_latest_only_lets_a_run_with_no_date_through():
+    with calm() as world:
+        world.dag("d", {"id": "gate", "latestOnly": {}}, work("a", "gate"), schedule="@daily", startDate="2030-01-01")
+        world.trigger("d", "undated", runType="asset_triggered")
+        world.trigger("d", "old", runType="backfill", logicalDate="2026-01-01")
+        world.wait(60)
+        assert [world.task(run, "a")["state"] for run in ("undated", "old")] == ["success", "skipped"]

@@ -85,10 +85,10 @@ async def _on_latest(shared: Shared, run: Copy, tasks: Tasks) -> Tasks:
     if definition.snapshot == tasks.definition.snapshot:
         return tasks
     await shared.renderer.check_params(definition.plan.spec, run.spec.params)
-    board = Board(definition.plan, tasks.board.entries)
+    board = await aside(len(tasks.board.entries), Board, definition.plan, tasks.board.entries)
     board.changed, board.values.unwritten = dict(tasks.board.changed), dict(tasks.board.values.unwritten)
     board.outcomes = list(tasks.board.outcomes)
-    fit(board, [] if run.spec.tasks else None, shared.clock.now())
+    await aside(len(board.entries), fit, board, [] if run.spec.tasks else None, shared.clock.now())
     return Tasks(definition, board, tasks.layout)
 
 

@@ -147,7 +147,8 @@ class Decider:
         def is_latest(moment: datetime) -> bool:
             date = status.logical_date or run_after
             info = RunInfo(date, status.data_interval_start or date, status.data_interval_end or date, run_after)
-            window = None if run.spec.run_type == "manual" else tasks.definition.timetable.latest_window(info)
+            scheduled = run.spec.run_type != "manual" and status.logical_date
+            window = tasks.definition.timetable.latest_window(info) if scheduled else None
             return window is None or window[0] < moment <= window[1]
 
         pools, settings = self._shared.world.named(POOL, self._namespace), self._shared.settings

@@ -43,12 +43,14 @@ class Inputs:
         self._shared, self._namespace = shared, namespace
         self._outputs: dict[str, tuple[Board, int, Outputs]] = {}
         self._variables: dict[str, str] | None = None
+        self._parsed_profiles: dict[str, ExecutorConfig] | None = None
+        self._previous: dict[tuple[str, ...], dict[str, Outputs]] = {}
         self._past: tuple[str, datetime, Past] | None = None
         self.past_due: datetime | None = None
         """When to look again at a large previous run that has changed."""
 
     def new_pass(self) -> None:
-        self._variables = None
+        self._variables, self._parsed_profiles, self._previous = None, None, {}
 
     async def for_list(self, board: Board, run: RunFacts, mapper: Mapper) -> Context:
         xcoms = {name: await self._of_task(board, name) for name in _read_by(board, mapper.reads)}
@@ -78,13 +80,17 @@ class Inputs:
             alert=alert,
         )
         context = await self._context(board, run, node.reads, xcoms)
-        if earlier := [each.task for each in node.task.xcoms_from if each.previous_run]:
-            context = replace(context, previous_xcoms=await self._previous_xcoms(board, run, earlier))
+        if earlier := tuple(each.task for each in node.task.xcoms_from if each.previous_run):
+            if earlier not in self._previous:
+                self._previous[earlier] = await self._previous_xcoms(board, run, earlier)
+            context = replace(context, previous_xcoms=self._previous[earlier])
         return attempt, context
 
     def _profiles(self) -> dict[str, ExecutorConfig]:
-        profiles = self._shared.world.named(POD_PROFILE, self._namespace)
-        return {name: parse(ExecutorConfig, each.spec) for name, each in profiles.items()}
+        if self._parsed_profiles is None:
+            profiles = self._shared.world.named(POD_PROFILE, self._namespace)
+            self._parsed_profiles = {name: parse(ExecutorConfig, each.spec) for name, each in profiles.items()}
+        return self._parsed_profiles
 
     async def _alert(self, board: Board, run: RunFacts, key: str) -> AlertFacts:
         (when, task_id), subject = subject_of(split_key(key)[0]), about(board.entries[key])
@@ -107,7 +113,7 @@ class Inputs:
             link=f"{base.rstrip('/')}/{run.namespace}/runs/{run.name}" if base else f"{command} -n {run.namespace}",
         )
 
-    async def _previous_xcoms(self, board: Board, run: RunFacts, tasks: list[str]) -> dict[str, Outputs]:
+    async def _previous_xcoms(self, board: Board, run: RunFacts, tasks: tuple[str, ...]) -> dict[str, Outputs]:
         family, found = self._shared.world.family_of(self._namespace, board.plan.dag_id), {}
         place = (run.logical_date or run.run_after, run.name)
         for record in sorted(

@@ -97,9 +97,13 @@ def _warn(shared: Shared, run: RunRecord, what: str) -> None:
 
 
 def _spared(shared: Shared, namespace: str, dag_id: str, family: Family) -> Iterator[str]:
-    """The schedule's cursor, the run that records what has expired, and runs that unfinished work looks at."""
+    """The schedule's cursor, the run that records what has expired, and runs that present or future work looks at."""
     dates: list[datetime | None] = [None, *(run.logical_date for run in family.active.values() if run.logical_date)]
     needed = [family.newest_scheduled]
+    if family.dag:  # or after many failures an incremental load would find no earlier success, and start from nothing
+        successes = [run for run in family.runs.values() if run.state == "success"]
+        needed += [max(successes, key=lambda run: run.order, default=None)]
+        needed += [next((run for run in family.before(None) if run.state == "success"), None)]
     for backfill in shared.world.named(BACKFILL, namespace).values():
         if backfill.spec["dag"] == dag_id and backfill.status.get("state") == "running":
             needed += [shared.world.runs.get((namespace, name)) for name in backfill.status.get("active", ())]
