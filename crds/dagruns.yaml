@@ -55,8 +55,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: Which DAG to run, for which date and with which params. Only `requests` has any effect once the run
-              began.
+            description: Which DAG to run, for which date and with which params. Only `requests` may change.
             properties:
               dag:
                 description: The Dag's `dagId`.

@@ -569,7 +569,7 @@ spec:
           - name: KUBEDAG_SETTINGS
             value: '{"archived":true,"executorConfig":{},"lease":{"duration":"8s"},"lineageImage":"registry.example/team/kubedag-lineage:0.1.0","logLevel":"info","maxActiveTasks":500,"retention":{"maxAge":"365d","minAge":"10m","pods":2000,"runBytes":419430400,"runs":10000,"runsPerDag":100,"unarchived":{"pods":5000,"runBytes":209715200,"runs":5000}},"statusBytesPerSecond":1048576,"taskImage":"registry.example/team/kubedag-task:0.1.0"}'
           - name: KUBEDAG_ARCHIVE
-            value: '{"logMaxAge":"90d","maxAge":"730d","url":"file:///var/lib/kubedag/archive"}'
+            value: '{"logMaxAge":"90d","logMaxBytes":536870912,"maxAge":"730d","url":"file:///var/lib/kubedag/archive"}'
           envFrom: []
           image: registry.example/team/kubedag-operator:0.1.0
           imagePullPolicy: IfNotPresent
@@ -796,6 +796,12 @@ spec:
         || variables.requests && authorizer.group('kubedag.io').resource('dagruns').namespace(request.namespace).check('patch').allowed()
       reason: Forbidden
       message: bringing a run back needs the verbs "patch" and "request" on dagruns, as in the role kubedag-operate
+    - expression: >-
+        !has(object.spec.also)
+        || authorizer.group({'dagrunpages': 'kubedag.io', 'controllerrevisions': 'apps', 'events': ''}[object.spec.also])
+        .resource(object.spec.also).namespace(request.namespace).check(object.spec.also == 'events' ? 'list' : 'get').allowed()
+      reason: Forbidden
+      message: spec.also needs the same right on that resource as reading it live
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -8,7 +8,7 @@ from kubedag.engine.board import Board, Lane, Place, lane_of
 from kubedag.engine.entries import next_try, restated
 from kubedag.engine.facts import Facts
 from kubedag.engine.ledger import OPERATOR, Ledger, Resource, Want, pool_resource
-from kubedag.engine.reports import REPORT
+from kubedag.engine.reports import NO_TURN, REPORT
 from kubedag.model import names
 from kubedag.model.run import State
 
@@ -17,6 +17,7 @@ from kubedag.model.run import State
 RETOLD = 200
 REPORTS_AT_ONCE = 16
 """Lineage pods in a namespace."""
+OPERATOR_FULL = "OperatorFull"
 
 Wait = tuple[str, str]
 
@@ -103,7 +104,7 @@ def _claims(board: Board, lane: Lane, place: Place, facts: Facts) -> Iterator[tu
     rank = (place.lightness, (facts.logical_date or facts.run_after).timestamp(), place.map_index)
     if lane.limited_task == REPORT:
         want = Want(rank, facts.uid, (REPORT, facts.namespace), 1, REPORTS_AT_ONCE)
-        yield want, board.live_reports, "LineageFull", f"{REPORTS_AT_ONCE} runs of the namespace are sending lineage"
+        yield want, board.live_reports, NO_TURN, f"{REPORTS_AT_ONCE} runs of the namespace are sending lineage"
         return
     if lane.limited_task and (limit := board.plan.nodes[lane.limited_task].task.max_active_tis_per_dag):
         want = Want(rank, facts.uid, ("task", facts.namespace, board.plan.dag_id, lane.limited_task), 1, limit)
@@ -115,7 +116,7 @@ def _claims(board: Board, lane: Lane, place: Place, facts: Facts) -> Iterator[tu
     # The run with the fewest pods goes first, so that a huge one cannot starve a small one.
     want = Want((board.slots, *rank), facts.uid, OPERATOR, 1, facts.max_active_tasks)
     message = f"the operator is running {facts.max_active_tasks} tasks, which is the chart's maxActiveTasks"
-    yield want, board.slots, "OperatorFull", message
+    yield want, board.slots, OPERATOR_FULL, message
 
 
 def explain(board: Board, facts: Facts) -> None:

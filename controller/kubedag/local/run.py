@@ -1,7 +1,6 @@
 """One run, from start to end, with no cluster."""
 
 import asyncio
-import shutil
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
@@ -51,7 +50,7 @@ async def run_here(
         {"maxActiveTasks": parallelism, "statusBytesPerSecond": 2**30, "retention": {"pods": 200}}
     )
     controller = Controller(store, launcher, clock, renderer or own_renderer, settings, timedelta())
-    controller.shared.on_cluster, controller.shared.merge_writes = False, timedelta()
+    controller.shared.on_cluster = False
 
     def deliver(kind: Kind, body: Json, deleted: bool) -> None:
         if kind is POD:
@@ -84,7 +83,6 @@ async def run_here(
     finally:
         await controller.stop()
         await asyncio.gather(launcher.close(), own_renderer.close())
-        shutil.rmtree(folder / ".work", ignore_errors=True)
 
 
 def _localised(body: Json) -> Json:

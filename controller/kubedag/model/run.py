@@ -208,7 +208,7 @@ def _fixed(name: str) -> Json:
 
 
 class DagRunSpec(Model):
-    """Which DAG to run, for which date and with which params. Only `requests` has any effect once the run began."""
+    """Which DAG to run, for which date and with which params. Only `requests` may change."""
 
     dag: Annotated[Id, Field(json_schema_extra=_fixed("dag"))]
     """The Dag's `dagId`."""

@@ -122,8 +122,9 @@ class RunWorker:
         """Returns when to write, if it put that off."""
         run.status = run.status.model_copy(update={"observed_generation": run.metadata["generation"]})
         if run.changed:
-            write_at = run.written_at and run.written_at + self._shared.merge_writes
-            if write_at and self._shared.clock.now() < write_at and not self._is_urgent(run, record, board, decision):
+            now = self._shared.clock.now()
+            write_at = run.synced_at + self._shared.pace.patience(now)
+            if self._shared.on_cluster and now < write_at and not self._is_urgent(run, record, board, decision):
                 return write_at
             if decision.started or self._decider.others.untriggered or run.status.owed_events:
                 await run.stamp()
@@ -143,7 +144,9 @@ class RunWorker:
         freed = [each for each, size in shared.ledger.held(self._uid).items() if size > usage.get(each, 0)]
         acts = decision.started or decision.stopped or self._decider.others.untriggered
         others = shared.ledger.is_awaited(freed, self._uid) or shared.watchlist.is_watched(record)
-        return bool(acts or old != new or others)
+        if not run.stored.revision and run.status.reason == slots.OPERATOR_FULL and not run.status.requests:
+            return bool(acts or others)  # in a burst of runs, its first write can be the one that starts its pod
+        return bool(acts or old != new or others or not run.was_written)
 
     def _hold(self, run: Copy) -> None:
         self._shared.ledger.hold(self._uid, slots.usage(run.tasks.board, self._namespace) if run.tasks else {})

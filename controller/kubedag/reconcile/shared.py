@@ -17,6 +17,7 @@ from kubedag.model.problems import Invalid, clip
 from kubedag.model.settings import Settings
 from kubedag.reconcile.budget import Budget
 from kubedag.reconcile.definitions import Definitions
+from kubedag.reconcile.pace import Pace
 from kubedag.reconcile.ports import AlreadyExists, Clock, Conflict, Launcher, NotFound, Observer, Store
 from kubedag.reconcile.probes import Probes
 from kubedag.reconcile.records import DagRecord, key_of
@@ -47,9 +48,8 @@ class Shared:
     watchlist: Watchlist
     probes: Probes
     on_cluster: bool = True
-    """False for `kubedag run`: schedules make no runs, any date is due, and a pool that is not given has no limit."""
-    merge_writes: timedelta = timedelta(seconds=1)
-    """A change that nothing waits for, such as `running`, shares the next write if the last was this recent."""
+    """False for `kubedag run`: schedules make no runs, any date is due, a missing pool has no limit, no write waits."""
+    pace: Pace = field(default_factory=Pace)
     observer: Observer | None = None
     _last_now: datetime | None = None
     _turns: Iterator[int] = field(default_factory=partial(count, 1))

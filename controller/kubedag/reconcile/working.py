@@ -58,8 +58,9 @@ class Copy:
         self.tasks: Tasks | None = None
         """None until the run is pinned."""
         self.was_resumed = bool(self.stored.revision)
-        self.written_at: datetime | None = None
-        self._loaded_at = shared.clock.now()
+        self.synced_at = shared.clock.now()
+        """When it was loaded or last written."""
+        self.was_written = False
         self.owed_bytes = 0
         self._unused_pages: list[str] = []
         self._value_pages: set[str] = set()
@@ -135,8 +136,9 @@ class Copy:
         if self.tasks and (observer := self._shared.observer):
             entries = self.tasks.board.entries
             changed = ((key, entries[key]) for key in self.tasks.board.changed if key in entries)
-            observer.tasks_written(self.metadata, changed, self.written_at or self._loaded_at)
-        self.written_at = self._shared.clock.now()
+            observer.tasks_written(self.metadata, changed, self.synced_at)
+        self.synced_at, self.was_written = self._shared.clock.now(), True
+        self._shared.pace.wrote(self.synced_at)
         self.owed_bytes += self._spec_bytes + len(orjson.dumps(wire))
         self._unused_pages += stale
         if self.tasks:
