@@ -26,5 +26,8 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def time(self):
         return self._jump.now
 
+    def skip(self, time):
+        self._jump.now += time.total_seconds()
+
     def now(self):
         return EPOCH + timedelta(seconds=self._jump.now)

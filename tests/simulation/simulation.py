@@ -96,10 +96,13 @@ class Simulation:
         if len(running) > CAP or sum(each.slots for each in running) > SLOTS:
             self.broken.append(f"overfilled: {running}")
 
-    def _changed(self, kind, body, deleted):
+    def tell(self, kind, body, deleted):
         log.debug("%s %s", kind.name, "deleted" if deleted else body.get("status") or body["metadata"]["name"])
         for replica in self._replicas:
             replica.hear(kind, body, deleted)
+
+    def _changed(self, kind, body, deleted):
+        self.tell(kind, body, deleted)
         if kind is DAG_RUN and not deleted:
             self._check_tasks(body.get("status", {}).get("tasks", {}))
 
