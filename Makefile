@@ -4,10 +4,6 @@
 
 PY := .venv/bin/python
 LOCAL := KUBECONFIG="$(CURDIR)/.dev/kubeconfig" PATH="$(CURDIR)/.dev/bin:$(CURDIR)/.venv/bin:$$PATH"
-# Cluster tests mostly wait, so more workers than cores pay off.
-WORKERS ?= 4
-# pytest's exit code when ARGS leave it nothing to run.
-NONE_SELECTED := 5
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' Makefile
@@ -17,8 +13,7 @@ demo: up ## Run the example DAG on a local cluster
 
 test: lint up ## Every check, and all tests but those of interop
 	@hack/servers >/dev/null
-	$(LOCAL) $(PY) -m pytest tests --ignore tests/interop -m 'not disruptive' -n $(WORKERS) --dist worksteal $(ARGS)
-	$(LOCAL) $(PY) -m pytest tests --ignore tests/interop -m disruptive $(ARGS) || [ $$? = $(NONE_SELECTED) ]
+	$(LOCAL) hack/test $(ARGS)
 
 interop: up ## The tests that need outside systems
 	@hack/cluster link weed
