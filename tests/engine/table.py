@@ -22,7 +22,11 @@ _UIDS = count()
 
 
 def task(name, *after, **settings):
-    kind = {} if {"empty", "latestOnly", "python", "container"} & settings.keys() else {"bash": "true"}
+    kind = (
+        {}
+        if {"empty", "latestOnly", "python", "container", "sql", "http", "waitFor"} & settings.keys()
+        else {"bash": "true"}
+    )
     return {"id": name, "dependsOn": list(after), **kind, **settings}
 
 

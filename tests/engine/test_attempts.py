@@ -3,7 +3,9 @@ from datetime import timedelta
 import pytest
 
 from kubedag.engine.attempts import retry_delay
+from kubedag.engine.sighting import Outcome
 from kubedag.model import limits
+from kubedag.model.run import State
 from tests.engine.table import T0, Table, plan_of, task
 
 
@@ -128,3 +130,12 @@ def test_a_run_that_times_out_skips_the_rest_and_ends_once_its_pods_stop():
     table.decide()
     assert (table.states, table.status.state) == ({"a": "skipped", "b": "skipped"}, "running")
     assert (table.finish().status.state, table.status.reason) == ("failed", "DagRunTimeout")
+
+
+def test_a_resumption_that_is_disrupted_before_it_starts_does_not_begin_the_work_again():
+    table = started(task("a", disruptionRetries=1))
+    table.end("a", "deferred", continuation='{"job": 7}')
+    for _ in range(2):
+        assert (table.decide(), table["a"].try_number, table["a"].continuation) == (["a"], 1, '{"job": 7}')
+        table.see("a", outcome=Outcome(State.FAILED, "Preempted", disrupted=True))
+    assert table.states == {"a": "failed"}

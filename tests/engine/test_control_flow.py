@@ -59,8 +59,31 @@ def test_latest_only_skips_its_direct_children_alone(latest, child):
 def test_a_branch_that_names_no_child_fails_with_the_fix(returned, expected):
     tasks = [task("pick", role="branch"), task("left", "pick"), task("g.a", "pick"), task("far", "left")]
     table = Table(tasks).finish(pick=("success", returned))
-    assert (table.states["pick"], table["pick"].reason) == ("failed", "InvalidBranch")
+    assert (table.states["pick"], table["pick"].reason, table["pick"].xcom) == ("failed", "InvalidBranch", None)
     assert expected in table["pick"].message
+
+
+QUERY = {"sql": {"connection": "db", "query": "SELECT x"}}
+
+
+@pytest.mark.parametrize(
+    ("role", "work", "returned", "followed"),
+    [
+        ("branch", QUERY, [["a", 1], ["c", 2], [None, 3]], "ac"),
+        ("branch", QUERY, [], ""),
+        ("branch", QUERY | {"sensor": {}}, ["b", 1], "b"),
+        ("short_circuit", QUERY, [[3]], "abc"),
+        ("short_circuit", QUERY, [[False, 1], [True, 1]], ""),
+        ("short_circuit", QUERY, [["0"]], ""),
+        ("short_circuit", QUERY, [], ""),
+        ("short_circuit", {"http": {}}, "false\n", ""),
+        ("short_circuit", {"python": {"callable": "a:b"}}, "false", "abc"),
+    ],
+)
+def test_how_each_kind_of_work_chooses(role, work, returned, followed):
+    table = Table([task("pick", role=role, **work), *(task(name, "pick") for name in "abc")])
+    states = table.finish(pick=("success", returned)).states
+    assert states == {"pick": "success"} | {name: "success" if name in followed else "skipped" for name in "abc"}
 
 
 def test_a_branch_can_name_a_group():

@@ -94,3 +94,8 @@ def test_two_wide_groups_are_refused_before_their_edges_are_built():
 def test_null_is_absent_except_inside_json():
     node = plan_of([task("a", retries=None, python={"callable": "m:f", "kwargs": {"x": None}})]).nodes["a"]
     assert (node.task.retries, node.task.python.kwargs) == (0, {"x": None})
+
+
+def test_a_default_sensor_merges_by_key():
+    plan = plan_of([task("a", sensor={"mode": "poke"})], defaultArgs={"sensor": {"timeout": 60, "mode": "smart"}})
+    assert plan.nodes["a"].task.sensor.wire() == {"mode": "poke", "timeout": "1m"}

@@ -1,7 +1,9 @@
 import pytest
 
+from kubedag.engine.board import Board
+from kubedag.engine.requests import fit
 from kubedag.model.problems import Invalid
-from tests.engine.table import Table, task
+from tests.engine.table import T0, Table, plan_of, task
 
 CHAIN = [task("a"), task("b", "a"), task("c", "b"), task("side", "a")]
 
@@ -99,3 +101,20 @@ def test_failing_a_whole_run_stops_its_pods_and_leaves_its_teardown_to_run():
     assert table.decide() == []
     table.end("busy")
     assert (table.decide(), table.states["busy"]) == (["down"], "failed")
+
+
+def test_failing_a_whole_run_fails_the_tasks_that_are_between_pods():
+    table = Table([task("sensor", sensor={}), task("sleeper")])
+    table.decide()
+    table.end("sensor", "up_for_reschedule")
+    table.end("sleeper", "deferred")
+    table.ask("mark_failed")
+    assert table.states == {"sensor": "failed", "sleeper": "failed"}
+
+
+def test_a_running_map_that_the_latest_dag_no_longer_maps_still_runs():
+    table = Table([task("m", expand={"x": [1]}), task("after", "m")])
+    table.decide()
+    table.board = Board(plan_of([task("m"), task("after", "m")]), table.board.entries)
+    fit(table.board, None, T0)
+    assert table.finish().states == {"m[0]": "removed", "m": "success", "after": "success"}

@@ -157,3 +157,20 @@ def test_a_triggered_run_that_is_deleted_ends_the_wait(world):
     world.do(world.store.delete(DAG_RUN, "ns", world.runs("child")[0]["metadata"]["name"]))
     world.wait(2)
     assert world.task("r", "t")["reason"] == "RunDeleted"
+
+
+def test_each_try_of_a_trigger_has_its_own_execution_timeout(world):
+    world.dag("child", wait(delay="1d"))
+    world.dag("d", trigger(wait=True) | {"executionTimeout": 60, "retries": 1, "retryDelay": 60})
+    world.trigger("d", "r")
+    world.wait(600)
+    task = world.task("r", "t")
+    assert (task["state"], task["try"], task["reason"]) == ("failed", 2, "ExecutionTimeout")
+    assert seconds_to(task["endedAt"]) == 180
+
+
+def test_a_default_execution_timeout_does_not_end_a_wait(world):
+    world.dag("d", wait(approval={}), defaultArgs={"executionTimeout": 60})
+    world.trigger("d", "r")
+    world.wait(600)
+    assert world.task("r", "w")["state"] == "deferred"

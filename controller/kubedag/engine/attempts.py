@@ -87,7 +87,7 @@ def _limits(task: Task, entry: TaskStatus, seen: Sighting) -> list[tuple[datetim
             (entry.lost_at + task.node_lost_timeout, Outcome(State.FAILED, "NodeLost", message, disrupted=True))
         )
     if entry.started_at and task.execution_timeout:
-        found.append((entry.started_at + task.execution_timeout, _timed_out(task.execution_timeout)))
+        found.append((entry.started_at + task.execution_timeout, timed_out(task.execution_timeout)))
     if entry.state is State.QUEUED and entry.queued_at and seen.created_at:
         cause = f" ({entry.reason}: {entry.message})" if entry.reason else ""
         message = f"its pod did not start within {format_duration(task.startup_timeout)} (startupTimeout){cause}"
@@ -98,7 +98,7 @@ def _limits(task: Task, entry: TaskStatus, seen: Sighting) -> list[tuple[datetim
     return found
 
 
-def _timed_out(limit: timedelta) -> Outcome:
+def timed_out(limit: timedelta) -> Outcome:
     return Outcome(State.FAILED, "ExecutionTimeout", f"it ran longer than {format_duration(limit)} (executionTimeout)")
 
 
@@ -106,7 +106,7 @@ def _within_time(task: Task, outcome: Outcome) -> Outcome:
     """A try that overran while no operator was watching has timed out all the same."""
     limit = task.execution_timeout
     if limit and outcome.state is not State.FAILED and outcome.ran and outcome.ran - NODE_CLOCK_STEP >= limit:
-        return replace(_timed_out(limit), ran=outcome.ran)
+        return replace(timed_out(limit), ran=outcome.ran)
     return outcome
 
 
@@ -114,6 +114,11 @@ def end(
     board: Board, key: str, node: Node, outcome: Outcome, started: bool, facts: Facts, *, stopping: bool = False
 ) -> None:
     entry, task, now = board.entries[key], node.task, facts.now
+    started = started or entry.started_at is not None
+    if outcome.disrupted and entry.continuation and not started and entry.disruptions < task.disruption_retries:
+        # A new try would repeat what the task did before it deferred itself.
+        entry = replace(entry, disruptions=entry.disruptions + 1)
+        outcome = Outcome(State.DEFERRED, continuation=entry.continuation)
     outcome, wake_at = _not_yet(entry, task, outcome, now)
     follows, xcom = None, {**(entry.xcom or {}), **outcome.xcom}  # a task that deferred itself may have pushed some
     try:
@@ -124,10 +129,9 @@ def end(
     if not task.do_xcom_push:
         xcom.pop(RETURN_VALUE, None)
     if excess := _excess(board, size_of(xcom)):
-        outcome, follows, xcom = Outcome(State.FAILED, "XComTooLarge", excess, ran=outcome.ran), None, {}
-    inline, page = board.values.place(xcom, facts.salt)
+        outcome, follows = Outcome(State.FAILED, "XComTooLarge", excess, ran=outcome.ran), None
+    inline, page = board.values.place({} if outcome.state is State.FAILED else xcom, facts.salt)
 
-    started = started or entry.started_at is not None
     started_at = entry.started_at or (
         max(now - (outcome.ran or timedelta()), entry.queued_at or now) if started else None
     )

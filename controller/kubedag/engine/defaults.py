@@ -1,13 +1,13 @@
 """Places each task in its groups, and lays `defaultArgs` under it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from kubedag.model import limits
 from kubedag.model.dag import DagSpec, Group
 from kubedag.model.problems import Invalid, Path, Problem, suggest
-from kubedag.model.task import KINDS, ExecutorConfig, Task, TaskSettings
+from kubedag.model.task import KINDS, ExecutorConfig, Sensor, Task, TaskSettings
 
 _POD_ONLY = frozenset({"image", "env", "executor_config", "connections", "variables", "sensor"})
 _CAMEL = {name: field.alias or name for name, field in Task.model_fields.items()}
@@ -49,6 +49,21 @@ def resolve(spec: DagSpec) -> list[Resolved]:
     return [_resolve(spec, groups, index, task) for index, task in enumerate(spec.tasks)]
 
 
+def mapped(spec: DagSpec, tasks: Iterable[Resolved]) -> Iterator[tuple[Group | Task, Path]]:
+    """The groups and tasks that have `expand` or `expandKwargs`, and where that was written."""
+    for index, group in enumerate(spec.groups):
+        if group.expand is not None or group.expand_kwargs is not None:
+            yield group, ("spec", "groups", index, "expandKwargs" if group.expand is None else "expand")
+    for each in tasks:
+        if each.task.expand is not None or each.task.expand_kwargs is not None:
+            yield each.task, each.origin("expand_kwargs" if each.task.expand is None else "expand")
+
+
+def unknown_task(name: str, known: Iterable[str], path: Path) -> Problem:
+    fix = suggest(name, known) or " Add a task with that id, or name another."
+    return Problem(path, f'no task is named "{name}".{fix}', "UnknownTask")
+
+
 def _problems(spec: DagSpec, groups: dict[str, tuple[int, Group]]) -> Iterator[Problem]:
     taken: dict[str, str] = {}
     for field, ids in (("groups", [each.id for each in spec.groups]), ("tasks", [each.id for each in spec.tasks])):
@@ -81,10 +96,8 @@ def _resolve(spec: DagSpec, groups: dict[str, tuple[int, Group]], index: int, ta
     values: dict[str, Any] = {}
     for _, layer in layers if len(layers) > 1 else ():
         for name in layer.model_fields_set:
-            if layer is not task and name in _POD_ONLY and (not task.needs_pod or (name == "sensor" and task.notify)):
-                continue
-            value, below = getattr(layer, name), values.get(name)
-            values[name] = below | value if isinstance(value, dict) and isinstance(below, dict) else value
+            if layer is task or _fits(name, task):
+                values[name] = _laid_over(values.get(name), getattr(layer, name))
     if "depends_on" in values and "depends_on" not in task.model_fields_set:
         values["depends_on"] = [name for name in values["depends_on"] if name != task.id and name not in chain]
     role = values.get("role", task.role)
@@ -93,3 +106,15 @@ def _resolve(spec: DagSpec, groups: dict[str, tuple[int, Group]], index: int, ta
     if values.get("wait_for_downstream", task.wait_for_downstream):
         values["depends_on_past"] = True
     return Resolved(task.model_copy(update=values) if values else task, path, chain, layers)
+
+
+def _fits(setting: str, task: Task) -> bool:
+    if (setting == "sensor" and task.notify) or (setting == "execution_timeout" and task.wait_for):
+        return False
+    return setting not in _POD_ONLY or task.needs_pod
+
+
+def _laid_over(below: Any, value: Any) -> Any:
+    if isinstance(value, Sensor) and below:
+        return below.model_copy(update={name: getattr(value, name) for name in value.model_fields_set})
+    return below | value if isinstance(value, dict) and isinstance(below, dict) else value

@@ -4,6 +4,7 @@ import graphlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from kubedag.engine.defaults import Resolved, enclosing
 from kubedag.model import limits
@@ -33,8 +34,7 @@ class Edges:
         self._count = 0
         self._ends: dict[tuple[str, bool], list[str]] = {}
 
-        problems = [problem for _, problem in zip(range(MOST_PROBLEMS), self._problems(needs), strict=False)]
-        if problems:
+        if problems := list(islice(self._problems(needs), MOST_PROBLEMS)):
             raise Invalid(*problems)
         # A group's first and last tasks depend on the edges inside it, so the innermost edges go first.
         by_depth = defaultdict(list)

@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import timedelta
+from itertools import islice
 
 from kubedag.engine import datasets
 from kubedag.engine.alerts import Hook, hooks_of, is_hidden
-from kubedag.engine.defaults import Resolved, resolve
+from kubedag.engine.defaults import Resolved, mapped, resolve, unknown_task
 from kubedag.engine.edges import MOST_PROBLEMS, Edges, Need
 from kubedag.engine.plan import NOTHING, Analysis, Mapper, Node, Plan, Relation
 from kubedag.engine.reach import Reach
 from kubedag.model import limits
 from kubedag.model.dag import DagSpec, Group
-from kubedag.model.problems import Invalid, Path, Problem, suggest
+from kubedag.model.problems import Invalid, Problem
 from kubedag.model.task import Task
 
 
@@ -101,7 +102,7 @@ def _late_hooks(spec: DagSpec, tasks: Iterable[Resolved]) -> Iterator[tuple[time
 
 
 def _refuse(problems: Iterable[Problem]) -> None:
-    if found := [problem for _, problem in zip(range(MOST_PROBLEMS), problems, strict=False)]:
+    if found := list(islice(problems, MOST_PROBLEMS)):
         raise Invalid(*dict.fromkeys(found))
 
 
@@ -121,27 +122,16 @@ def _reference_problems(written: Mapping[str, Resolved], analysis: Analysis) -> 
     named = [pair for reads in (*analysis.work.values(), *analysis.lists.values()) for pair in reads.outputs.items()]
     for each in written.values():
         named += [(other.task, (*each.origin("xcoms_from"), at)) for at, other in enumerate(each.task.xcoms_from)]
-    for name, path in named:
-        if name not in written:
-            fix = suggest(name, written) or " Add a task with that id, or name another."
-            yield Problem(path, f'no task is named "{name}".{fix}', "UnknownTask")
+    yield from (unknown_task(name, written, path) for name, path in named if name not in written)
 
 
 def _mappers(
     spec: DagSpec, written: Mapping[str, Resolved], edges: Edges, analysis: Analysis
 ) -> Iterator[tuple[str, Mapper]]:
-    def mapper(owner: Task | Group, path: Path, members: Iterable[str]) -> tuple[str, Mapper]:
+    for owner, path in mapped(spec, written.values()):
         reads, is_group = analysis.lists.get(owner.id, NOTHING), isinstance(owner, Group)
-        return owner.id, Mapper(owner.id, path, owner.expand, owner.expand_kwargs, reads, tuple(members), is_group)
-
-    for index, group in enumerate(spec.groups):
-        if group.expand is not None or group.expand_kwargs is not None:
-            name = "expandKwargs" if group.expand is None else "expand"
-            yield mapper(group, ("spec", "groups", index, name), edges.members[group.id])
-    for each in written.values():
-        if each.task.expand is not None or each.task.expand_kwargs is not None:
-            path = each.origin("expand_kwargs" if each.task.expand is None else "expand")
-            yield mapper(each.task, path, [each.task.id])
+        members = tuple(edges.members[owner.id]) if is_group else (owner.id,)
+        yield owner.id, Mapper(owner.id, path, owner.expand, owner.expand_kwargs, reads, members, is_group)
 
 
 def _mapping_problems(written: Mapping[str, Resolved], mappers: dict[str, Mapper]) -> Iterator[Problem]:

@@ -16,6 +16,7 @@ from kubedag.model.problems import Invalid, Path, Problem, suggest
 from kubedag.model.run import FAILURES, Request, State, TaskStatus
 
 NOT_SELECTED = "NotSelected"
+_UNDER_WAY = (State.QUEUED, State.RUNNING, State.DEFERRED, State.UP_FOR_RESCHEDULE)
 
 
 def match(plan: Plan, patterns: Iterable[str], path: Path = ("spec", "tasks")) -> dict[str, set[int] | None]:
@@ -32,8 +33,10 @@ def match(plan: Plan, patterns: Iterable[str], path: Path = ("spec", "tasks")) -
             fix = suggest(name, [*plan.nodes, *plan.groups]) or " Name a task, a group, or a pattern such as load_*."
             raise Invalid(Problem((*path, at), f'no task matches "{pattern}".{fix}', "UnknownTask"))
         for task in tasks:
-            indexes = found.get(task, set())
-            found[task] = None if index < 0 or indexes is None else indexes | {index}
+            if index < 0:
+                found[task] = None
+            elif (indexes := found.setdefault(task, set())) is not None:
+                indexes.add(index)
     return found
 
 
@@ -106,7 +109,7 @@ def effects(board: Board, request: Request, now: datetime) -> dict[str, TaskStat
             # The whole run: its teardowns still get their turn, and a failure rewrites nothing that has ended.
             if node.task.role == "teardown" or entry.state is State.REMOVED or (state is State.FAILED and entry.ended):
                 continue
-            if state is State.FAILED and entry.state not in (State.QUEUED, State.RUNNING):
+            if state is State.FAILED and entry.state not in _UNDER_WAY:
                 changes[key] = not_run(entry, State.SKIPPED, now, "RunFailed", f"the run was failed by {by}")
                 continue
         if entry.state is not state:
@@ -158,7 +161,7 @@ def fit(board: Board, selected: Iterable[str] | None, now: datetime) -> None:
     wanted = set(board.plan.nodes if selected is None else selected)
     for task in board.plan.nodes:
         stand_in = board.entries.get(task)
-        if not board.sorts(task) and stand_in is None:
+        if stand_in is None and all(board.entries[key].state is State.REMOVED for key in board.keys(task)):
             board.force(task, FRESH if task in wanted else left_out)
         elif stand_in and stand_in.reason == "NotInDag":
             board.force(task, cleared(stand_in, "it is back in the definition"))

@@ -20,13 +20,14 @@ from kubedag.model.work import TriggerDag, WaitFor
 
 APPROVAL, FOR_RUN, FOR_TIME, TRIGGERING = "WaitingForApproval", "WaitingForRun", "WaitingForTime", "Triggering"
 DONE = Outcome(State.SUCCESS)
-_TIME_OF_DAY = re.compile(r"\s*\d{1,2}:\d\d(:\d\d)?\s*([ap]m)?\s*", re.IGNORECASE)
+TIME_OF_DAY = re.compile(r"\s*([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d)?\s*([ap]m)?\s*", re.IGNORECASE)
 
 
 def begin(board: Board, key: str, node: Node, block: Json | Invalid, timetable: Timetable, facts: Facts) -> None:
     """Takes the task's rendered block, or the reason why it could not be rendered."""
     entry = next_try(board.entries[key], State.DEFERRED, facts.now)
-    entry = replace(entry, queued_at=None, started_at=facts.now, waiting_since=entry.waiting_since or facts.now)
+    since = entry.waiting_since if node.task.wait_for else None  # a triggerDag's limit is for each try
+    entry = replace(entry, queued_at=None, started_at=facts.now, waiting_since=since or facts.now)
     board.put(key, entry)
     try:
         if isinstance(block, Invalid):
@@ -64,7 +65,7 @@ def _wait(entry: TaskStatus, node: Node, block: Json, timetable: Timetable, fact
     else:
         day = (facts.period_end or facts.run_after).astimezone(timetable.zone).date()
         until = timetable.parse(
-            f"{day} {wait.time}" if _TIME_OF_DAY.fullmatch(wait.time) else wait.time, (*path, "time")
+            f"{day} {wait.time}" if TIME_OF_DAY.fullmatch(wait.time) else wait.time, (*path, "time")
         )
     message = f"it waits until {stamp(until.replace(microsecond=0))}"
     return replace(restated(entry, State.DEFERRED, FOR_TIME, message), wake_at=until)
@@ -77,7 +78,8 @@ def on_timer(board: Board, key: str, node: Node, facts: Facts) -> None:
         end(board, key, node, DONE, facts)
     elif limit is not None and deadline and deadline <= facts.now:
         message = f"it gave up after {format_duration(limit)}: {entry.message}"
-        end(board, key, node, Outcome(State.FAILED, "SensorTimeout", message, final=True), facts)
+        gave_up = Outcome(State.FAILED, "SensorTimeout", message, final=True)
+        end(board, key, node, gave_up if node.task.wait_for else attempts.timed_out(limit), facts)
 
 
 def on_states(board: Board, key: str, node: Node, states: Collection[str], problem: str | None, facts: Facts) -> None:

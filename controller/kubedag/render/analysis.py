@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from kubedag.engine.alerts import hooks_of
-from kubedag.engine.defaults import Resolved, resolve
+from kubedag.engine.defaults import Resolved, mapped, resolve, unknown_task
 from kubedag.engine.plan import NOTHING, Analysis, Reads
 from kubedag.model.base import Items, Json
 from kubedag.model.dag import DagSpec
@@ -56,17 +56,9 @@ class Analyser:
                     known = self._alerts.setdefault(hook.reads_key, _Alert(sender, {}))
                     known.fields.update(dict.fromkeys(fields.of_task(sender, self._is_template)))
         self._mappers: dict[str, _Lists] = {}
-        for index, group in enumerate(spec.groups):
-            name = "expandKwargs" if group.expand is None else "expand"
-            self._add_mapper(group.id, group.expand, group.expand_kwargs, ("spec", "groups", index, name))
-        for each in self._tasks:
-            if each.task.expand is not None or each.task.expand_kwargs is not None:
-                path = each.origin("expand_kwargs" if each.task.expand is None else "expand")
-                self._add_mapper(each.task.id, each.task.expand, each.task.expand_kwargs, path)
-
-    def _add_mapper(self, name: str, expand: Mapping[str, Items] | None, kwargs: Items | None, path: Path) -> None:
-        if lists := fields.lists_of(expand, kwargs, path):
-            self._mappers[name] = _Lists(path, lists, fields.of_lists(lists, self._is_template))
+        for owner, path in mapped(spec, self._tasks):
+            if lists := fields.lists_of(owner.expand, owner.expand_kwargs, path):
+                self._mappers[owner.id] = _Lists(path, lists, fields.of_lists(lists, self._is_template))
 
     def templates(self) -> list[Field]:
         """Each distinct template once."""
@@ -139,10 +131,8 @@ class Analyser:
         for field in alert.fields:
             if field.path[: len(sender.path)] == sender.path:  # the rest is its task's, and checked there
                 yield from self._template_problems(field, scans, sender.task.params, None, in_alert=True)
-                for name in scans[field.source, field.mode].get("outputs", ()):
-                    if name not in tasks:
-                        fix = suggest(name, tasks) or " Add a task with that id, or name another."
-                        yield Problem(field.path, f'no task is named "{name}".{fix}', "UnknownTask")
+                read = scans[field.source, field.mode].get("outputs", ())
+                yield from (unknown_task(name, tasks, field.path) for name in read if name not in tasks)
 
     def _pod_problems(self, written: Resolved) -> Iterator[Problem]:
         task = written.task
@@ -227,7 +217,7 @@ class Analyser:
 
 def _expressions(written: Resolved, spec: DagSpec) -> Iterator[Field]:
     """An http task's expressions, as templates that can be scanned. The pod evaluates them."""
-    opening, closing = spec.delimiters or ("{{", "}}")
+    opening, closing = fields.delimiters(spec)
     block = written.task.http.wire() if written.task.http else {}
     for name in ("responseCheck", "responseFilter"):
         if name in block:

@@ -1,19 +1,17 @@
 """Checks the literal times and dates of `waitFor` and `triggerDag`."""
 
-import re
 from collections.abc import Callable, Iterator
 from datetime import UTC
 
 from kubedag.engine.dates import parse_date
 from kubedag.engine.defaults import Resolved
+from kubedag.engine.waits import TIME_OF_DAY
 from kubedag.model.problems import Problem
-
-_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d)?")
 
 
 def problems(written: Resolved, is_template: Callable[[str], bool]) -> Iterator[Problem]:
     wait, trigger = written.task.wait_for, written.task.trigger_dag
-    moment = wait.time if wait and not _TIME_OF_DAY.fullmatch((wait.time or "").strip()) else None
+    moment = wait.time if wait and not TIME_OF_DAY.fullmatch(wait.time or "") else None
     dates = {
         ("waitFor", "time"): moment,
         ("waitFor", "task", "logicalDate"): wait.task.logical_date if wait and wait.task else None,

@@ -40,8 +40,13 @@ class Field:
     guarded: bool = False
 
 
+def delimiters(spec: DagSpec) -> tuple[str, str]:
+    opening, closing = spec.delimiters or ("{{", "}}")
+    return opening, closing
+
+
 def template_test(spec: DagSpec) -> Callable[[str], bool]:
-    opening = spec.delimiters[0] if spec.delimiters else "{{"
+    opening, _ = delimiters(spec)
     return lambda text: opening in text or "{%" in text or ("{#" in text and "${#" not in text)
 
 
