@@ -53,10 +53,30 @@ def test_what_lint_refuses(task, said):
     assert said in refusal({"id": "a", **task})
 
 
-def query(template: str, value: object) -> str:
-    main = main_of(launch({"sql": {"connection": "db", "query": template}}, conf={"v": value}))
+def sent_block(task: dict, value: object) -> dict:
+    main = main_of(launch(task, conf={"v": value}))
     call = next(each["value"] for each in main["env"] if each["name"] == "KUBEDAG_IN_call")
-    return json.loads(json.loads(call)["arguments"])[0][0]["query"][0]
+    return json.loads(json.loads(call)["arguments"])[0][0]
+
+
+def query(template: str, value: object) -> str:
+    return sent_block({"sql": {"connection": "db", "query": template}}, value)["query"][0]
+
+
+@pytest.mark.parametrize("prefix", ["", "{% set compiled = 1 %}"])
+@pytest.mark.parametrize(
+    ("field", "template", "value", "expected"),
+    [
+        ("url", "/{{ params.v }}/{{ params.v | urlencode }}", "../a &%41", "/..%2Fa%20%26%2541/..%2Fa%20%26%2541"),
+        ("url", "?{{ params.v | urlencode }}", {"a": "b c", "d": "&"}, "?a=b+c&d=%26"),
+        ("url", "?{{ params.v | e }}", "<", "?%26lt%3B"),
+        ("html", "{{ params.v }} {{ params.v | e }}", "<&lt;", "&lt;&amp;lt; &lt;&amp;lt;"),
+        ("html", "{{ params.v | tojson | e }}", "a", "&quot;a&quot;"),
+    ],
+)
+def test_a_value_is_escaped_once(prefix, field, template, value, expected):
+    task = {"http" if field == "url" else "notify": {"connection": "c", field: prefix + template}}
+    assert sent_block(task, value)[field] == expected
 
 
 @pytest.mark.parametrize("value", ["eu_west", 12, -1.5, "2024-02-29", "2024-02-29T10:00:00+01:00"])

@@ -5,8 +5,10 @@ import pytest
 
 from kubedag.model.problems import Invalid
 from kubedag.model.settings import Settings
+from kubedag.render.checks import compile_dag
 from kubedag.render.renderer import Rendering
 from kubedag.render.request import Attempt
+from kubedag.render.sandbox import InProcess
 from tests.render.harness import RUN, context_of, main_of, returned
 
 LOOP = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
@@ -60,3 +62,16 @@ def test_a_greedy_dag_does_not_hold_up_another():
         return waiting
 
     assert in_sandbox(work) >= 4
+
+
+def test_long_templates_do_not_share_one_limit_when_they_are_checked():
+    sizes = []
+
+    class Counting(InProcess):
+        async def call(self, owner, request, xcoms):
+            sizes.append(len(request["fields"]))
+            return await super().call(owner, request, xcoms)
+
+    tasks = [{"id": f"t{at}", "bash": f"{{{{ {at} }}}}" + "x" * size} for at, size in enumerate([1, 1, 20_000, 20_000])]
+    asyncio.run(compile_dag("demo", {"tasks": tasks}, Rendering(Counting())))
+    assert sizes == [2, 1, 1]

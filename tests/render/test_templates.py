@@ -46,6 +46,32 @@ def test_names(template, expected):
     assert text(template, schedule="@daily", xcoms=xcoms, **given) == expected
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "macros.ds_add(ds, -7) | replace('-', '', count=1)",
+        "(7 // 2 + 7 % 4 * 2 ** 3 - 1) / 2",
+        "output('a')['rows'] | map(attribute='n') | join('+')",
+        "output('a').rows.0.absent | default(none)",
+        "'{}/{x}'.format(ti.try_number, x=dict(a=1))",
+        "logical_date.subtract(days=1) | ds_nodash",
+        "range(10 ** 6)",
+        "output('a').rows[5]",
+        "params._secret.x",
+        "1 + ds",
+    ],
+)
+def test_a_flat_template_gives_what_its_compiled_form_does(expression):
+    def outcome(prefix):
+        try:
+            given = {"xcoms": {"a": returned({"rows": [{"n": 1}, {"n": 2}]})}, "additionalParams": True}
+            return text(f"{prefix}<{{{{ {expression} }}}}>", **given)
+        except Invalid as error:
+            return str(error)
+
+    assert outcome("") == outcome("{% set compiled = 1 %}")
+
+
 def test_other_delimiters():
     assert text("<% ds %> {{ x }}", delimiters=["<%", "%>"]) == "2024-02-29 {{ x }}"
 

@@ -127,12 +127,30 @@ def test_a_value_arrives_literally_in_bash_s_own_quotes(tmp_path):
         "declare {{ params.v }}=1",
         "printf -v {{ params.v }} x",
         "read {{ params.v }}",
+        "n={{ params.v }}; echo $((n + 1))",
+        'export N="{{ params.v }}"; [[ $N -gt 1 ]]',
+        "n={{ params.v }}; echo $(( ${n:-0} ))",
+        "for n in 1 {{ params.v }}; do ((n > 1)); done",
     ],
 )
 def test_what_bash_evaluates_takes_only_plain_values(script):
     with pytest.raises(Invalid, match=r"spec.tasks\[0\].bash: a value from outside"):
         launch({"bash": script}, conf={"v": "a[$(touch pwned)]"})
     assert isinstance(launch({"bash": script}, conf={"v": 2}), Launch)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "x={{ params.v }}; echo $(( ${#x} + ${x//-/} + xx ))",
+        'x={{ params.v }}; echo $(( $(wc -l < "$x") )) ${x:0:2}',
+        "n=$(wc -l < {{ params.v }}); echo $((n))",
+        "x=({{ params.v }}); x[1]=2",
+        "for n in 1 2; do echo {{ params.v }} $((n)); done",
+    ],
+)
+def test_a_variable_that_arithmetic_does_not_read_takes_any_value(script):
+    assert isinstance(launch({"bash": script}, conf={"v": "any text"}), Launch)
 
 
 def test_the_author_s_own_text_and_safe_values_are_code(run):

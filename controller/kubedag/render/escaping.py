@@ -14,6 +14,10 @@ _PLAIN = re.compile(
 )
 
 
+class Escaped(str):
+    """A value that its template escaped already, with `urlencode` or `escape`."""
+
+
 def _sql(text: str, before: str) -> str:
     if not _PLAIN.fullmatch(text):
         message = (
@@ -27,17 +31,17 @@ def _sql(text: str, before: str) -> str:
 def _url(text: str, before: str) -> str:
     if text in (".", "..") and before in ("/", ".", ""):  # clients resolve these even when they are escaped
         raise Unfit(f"{text!r} comes from outside the Dag and would change the URL's path. Pass a name.", "UnsafeValue")
-    return quote(text, safe="")
+    return quote(text, safe="%&=+" if isinstance(text, Escaped) else "")
 
 
 ESCAPES: dict[str, Callable[[str, str], str]] = {
     "sql": _sql,
     "url": _url,
     "header": lambda text, before: quote(text, safe=f"{string.punctuation} "),
-    "html": lambda text, before: html.escape(text),
+    "html": lambda text, before: html.escape(html.unescape(text) if isinstance(text, Escaped) else text),
 }
 
 
 def place(mode: str, text: str, values: list[str]) -> str:
     """Fills the slots that the printer left."""
-    return re.sub(r"\0(\d+)\0", lambda at: ESCAPES[mode](values[int(at[1])], text[: at.start()][-1:]), text)
+    return re.sub(r"\0(\d+)\0", lambda at: ESCAPES[mode](values[int(at[1])], text[at.start() - 1 : at.start()]), text)

@@ -104,26 +104,29 @@ class _Scope:
         self._room = limits.RUN_VALUE_BYTES if request["tag"] is None else RESULT_BYTES
 
     def render(self, source: str, mode: str) -> Any:
-        compiled = templates.compiled(source, tuple(self._request["delimiters"]), mode == "shell")
-        names = {name: value for name in compiled.names if (value := self._lookup(name)) is not NotImplemented}
+        template = templates.template(source, tuple(self._request["delimiters"]), mode == "shell").ready()
+        names = {name: value for name in template.names if (value := self._lookup(name)) is not NotImplemented}
         held: list[Any] = []
 
-        def hold(value: Any, outside: bool) -> str:
-            if not (native or (outside and (escaped or mode in ("shell", "kubelet")))):
+        def hold(value: Any, origin: templates.Origin) -> str:
+            if not (native or (origin != "inside" and (escaped or mode in ("shell", "kubelet")))):
                 return _text(value)
-            held.append(value if native else self._for_shell(value) if mode == "shell" else _text(value))
+            if origin == mode:
+                held.append(escaping.Escaped(value))
+            else:
+                held.append(value if native else self._for_shell(value) if mode == "shell" else _text(value))
             return f"\0{len(held) - 1}\0"
 
-        native = compiled.single and mode in ("json", "list")
-        escaped = mode in escaping.ESCAPES and not (compiled.single and mode == "url")
-        text = compiled.template.render({**names, templates.PRINTER: hold})
+        native = template.single and mode in ("json", "list")
+        escaped = mode in escaping.ESCAPES and not (template.single and mode == "url")
+        text = template.render(names, hold)
         if mode == "list":
             return self._as_list(held[0] if native else text)
         if native:
             return json.loads(self._dump(self._shared(held[0]) or held[0]))
         self._spend(len(text) + sum(len(each) for each in held))
         if mode != "json" and (text.count("\0") != 2 * len(held) or any("\0" in each for each in held)):
-            raise Unfit("a value holds a NUL character, which no argument or variable can. Add | tojson.")
+            raise Unfit(values.HAS_NUL)
         if mode == "shell":
             from kubedag.render import shell
 

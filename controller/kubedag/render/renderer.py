@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from kubedag.engine.edges import MOST_PROBLEMS
@@ -20,7 +20,7 @@ from kubedag.render.request import Attempt, Context, Launch
 from kubedag.runtime.context import EARLIER
 
 # Few enough that other Dags get their turn between batches, and that a batch stays within the limits.
-_BATCH = 100
+_BATCH, _BATCH_BYTES = 100, 16 * limits.KIB
 
 
 class Rendering:
@@ -117,7 +117,7 @@ class Rendering:
         xcoms |= {EARLIER + name: document(each) for name, each in context.previous_xcoms.items()}
         request |= {
             "job": "render",
-            "delimiters": plan.spec.delimiters or ("{{", "}}"),
+            "delimiters": fields.delimiters(plan.spec),
             "fields": [(each.source, each.mode) for each in found],
             "xcoms": {name: each["token"] for name, each in xcoms.items()},
             "mapped": [name for name in reads.outputs if plan.nodes[name].mapper not in (None, beside)],
@@ -136,9 +136,9 @@ class Rendering:
         # A spec does not know its namespace or name, so what it starts with stands for it.
         owner = ("", names.digest(spec.dag_id, spec.tasks[0].id, *spec.params))
         results = []
-        for at in range(0, len(cases), _BATCH):
-            paths, batch = zip(*cases[at : at + _BATCH], strict=True)
-            request = {"job": job, "delimiters": spec.delimiters or ("{{", "}}"), "fields": batch}
+        for some in _batches(cases):
+            paths, batch = zip(*some, strict=True)
+            request = {"job": job, "delimiters": fields.delimiters(spec), "fields": batch}
             results += await self._call(owner, request, paths, {})
         return results
 
@@ -154,6 +154,19 @@ class Rendering:
             index, message, reason = reply["problem"]
             raise Invalid(Problem(paths[index], message, reason))
         return list(reply["results"])
+
+
+def _batches(cases: Sequence[tuple[Path, Any]]) -> Iterator[list[tuple[Path, Any]]]:
+    batch: list[tuple[Path, Any]] = []
+    total = 0
+    for case in cases:
+        size = len(repr(case[1]))
+        if batch and (len(batch) == _BATCH or total + size > _BATCH_BYTES):
+            yield batch
+            batch, total = [], 0
+        batch.append(case)
+        total += size
+    yield from [batch] if batch else []
 
 
 class Unsound(Invalid):

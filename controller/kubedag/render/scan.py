@@ -10,15 +10,23 @@ from kubedag.render import templates
 from kubedag.runtime import context
 
 _KNOWN = templates.INSIDE | templates.OUTSIDE | {"cycler", "joiner", "namespace", "lipsum"}
+_LOADS = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
+_APPLIED = (nodes.Filter, nodes.Test)
 _OUTPUT = "output() implies an edge, so it needs a task's id in quotes. Write one, or use ti.xcom_pull."
 _SECRET = "Templates cannot read Connections or Secrets. Name it in the task's connections, and read it in the pod."
+_HABITS = {
+    **dict.fromkeys(("conn", "secret", "secrets"), _SECRET),
+    **dict.fromkeys(("inputs", "workflow"), "For a param write params.NAME."),
+    **dict.fromkeys(("tasks", "steps"), "For what a task returned write output('ID')."),
+}
 
 
 def scan(source: str, delimiters: templates.Delimiters, shell: bool) -> Json:
     try:
-        tree = templates.parse(source, delimiters, shell)
-        names = {each.name for each in tree.find_all(nodes.Name)}
-        problems = list(_misuses(tree))
+        tree = templates.template(source, delimiters, shell).parse()
+        every = list(_walk(tree))
+        mentioned = [each.name for each in every if isinstance(each, nodes.Name)]
+        names, problems = set(mentioned), list(_misuses(every))
         if not problems and any(not isinstance(each, nodes.Output) for each in tree.body):
             # Slow, since it generates the code, and needed only where names can be local.
             names = meta.find_undeclared_variables(tree)
@@ -26,28 +34,29 @@ def scan(source: str, delimiters: templates.Delimiters, shell: bool) -> Json:
         where = f" on its line {error.lineno}" if "\n" in source.strip() else ""
         fix = "Correct it, or put text that is no template between {% raw %} and {% endraw %}."
         return {"problems": [f"the template is broken{where}: {str(error.message).rstrip('.')}. {fix}"]}
-    optional = set(_optional(tree))
+    optional = set(_optional(every))
     for name in sorted(names - _KNOWN - optional) if not problems else ():
-        fix = _SECRET if name in ("conn", "secret", "secrets") else suggest(name, _KNOWN).strip()
+        fix = _HABITS.get(name) or suggest(name, _KNOWN).strip()
         problems.append(f'"{name}" is undefined. {fix or "For a param write params." + name + "."}')
     outputs, pulls = [], []
-    for call in tree.find_all(nodes.Call):
+    calls = [each for each in every if isinstance(each, nodes.Call)]
+    for call in calls:
         if isinstance(call.node, nodes.Name) and call.node.name == "output" and "output" in names:
             outputs.append(_literals(call, "task_id"))
         elif isinstance(call.node, nodes.Getattr) and call.node.attr == "xcom_pull" and not _looks_back(call):
             pulls.append(_literals(call, "task_ids"))
-    mentions = sum(each.name == "output" for each in tree.find_all(nodes.Name)) if "output" in names else 0
+    mentions = mentioned.count("output") if "output" in names else 0
     if mentions > len(outputs) or any(each is None or len(each) != 1 for each in outputs):
         problems.append(_OUTPUT)
-    keys = [(_dotted(each.node), _key(each), each) for each in tree.find_all((nodes.Getattr, nodes.Getitem))]  # type: ignore[attr-defined]
-    called = {id(call.node) for call in tree.find_all(nodes.Call)}
+    keys = [(_dotted(each.node), _key(each), each) for each in every if isinstance(each, nodes.Getattr | nodes.Getitem)]
+    called = {id(call.node) for call in calls}
     # A `ti` that is handed on, or an `xcom_pull` that is not called at once, may pull from anywhere.
     plain_uses = sum(
         owner in ("ti", "task_instance") and (key != "xcom_pull" or id(node) in called)
         for owner, key, node in keys
         if isinstance(node, nodes.Getattr)
     )
-    escapes = sum(each.name in ("ti", "task_instance") for each in tree.find_all(nodes.Name)) > plain_uses
+    escapes = mentioned.count("ti") + mentioned.count("task_instance") > plain_uses
 
     def keys_of(name: str) -> list[str]:
         found = (key for owner, key, node in keys if owner == name and key and id(node) not in called)
@@ -76,17 +85,25 @@ def scan_foreign(source: str, delimiters: templates.Delimiters) -> Json:
     }
 
 
-def _misuses(tree: nodes.Template) -> Iterator[str]:
-    assert tree.environment is not None
-    for node in tree.find_all((nodes.Filter, nodes.Test, nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)):
-        if not isinstance(node, nodes.Filter | nodes.Test):
+def _walk(tree: nodes.Node) -> Iterator[nodes.Node]:
+    """As `find_all`, at a third of the cost."""
+    stack: list[object] = [tree]
+    while stack:
+        if isinstance(each := stack.pop(), nodes.Node):
+            yield each
+            stack += [getattr(each, name) for name in reversed(each.fields)]
+        elif isinstance(each, list):
+            stack += reversed(each)
+
+
+def _misuses(every: list[nodes.Node]) -> Iterator[str]:
+    for node in every:
+        if isinstance(node, _LOADS):
             yield "a template cannot include or import another. Ship the file in spec.files, and read it in the pod."
-            continue
-        kind, known = (
-            ("filter", tree.environment.filters) if isinstance(node, nodes.Filter) else ("test", tree.environment.tests)
-        )
-        if node.name not in known:
-            yield f'there is no {kind} "{node.name}".{suggest(node.name, known) or " Compute it in the task."}'
+        elif isinstance(node, _APPLIED) and (made := node.environment):
+            kind, known = ("filter", made.filters) if isinstance(node, nodes.Filter) else ("test", made.tests)
+            if node.name not in known:
+                yield f'there is no {kind} "{node.name}".{suggest(node.name, known) or " Compute it in the task."}'
 
 
 def _key(node: nodes.Node) -> str | None:
@@ -106,9 +123,9 @@ def _dotted(node: nodes.Node | None) -> str | None:
     return None
 
 
-def _optional(tree: nodes.Template) -> Iterator[str | None]:
-    for node in tree.find_all((nodes.Filter, nodes.Test)):
-        if isinstance(node, nodes.Filter | nodes.Test) and node.name in ("default", "d", "defined", "undefined"):
+def _optional(every: list[nodes.Node]) -> Iterator[str | None]:
+    for node in every:
+        if isinstance(node, _APPLIED) and node.name in ("default", "d", "defined", "undefined"):
             yield _dotted(node.node)
 
 

@@ -22,9 +22,15 @@ _VALUE_OPTIONS = {b"-p", b"-d", b"-i", b"-t", b"-n", b"-N", b"-u"}
 _QUOTED = {"bare": '"${%s}"', "double": "${%s}", "single": "'\"${%s}\"'", "ansi": "'\"${%s}\"$'"}
 _PLAIN = {
     "integer": (r"-?[0-9]+", "is in arithmetic, which takes only integers. Add | int, or check the value's source."),
+    "operand": (r"(-?[0-9]+)?", "goes to a variable that is used in arithmetic, which takes only integers. Add | int."),
     "name": (r"[A-Za-z0-9_]+", "stands for a name, which takes only letters, digits and '_'. Move it out of the name."),
     "word": (r"[0-9][0-9.:+-]*", "is in a part of the script that cannot be parsed. Pass it in env."),
 }
+
+_Piece = str | tuple[int, str, bool]
+"""Text; or a value's index, where it stands, and whether arithmetic reads the variable that it is assigned to."""
+_Edits = dict[int, tuple[int, _Piece]]
+"""By where each starts: where it ends, and what goes there."""
 
 
 def variable(index: int) -> str:
@@ -40,16 +46,21 @@ def place(script: str, values: list[object]) -> tuple[str, list[int]]:
         if isinstance(piece, str):
             pieces.append(piece)
             continue
-        index, where = piece
-        value = values[index]
+        index, where, operand = piece
+        if operand:
+            _plain(values[index], "operand")
         if where in _PLAIN:
-            if not isinstance(value, str) or not re.fullmatch(_PLAIN[where][0], value):
-                raise Unfit(f"a value from outside the Dag {_PLAIN[where][1]}", "UnsafeValue")
-            pieces.append(value)
+            pieces.append(_plain(values[index], where))
         elif where != "comment":
             pieces.append(_QUOTED[where] % variable(index))
             used.append(index)
     return "".join(pieces), used
+
+
+def _plain(value: object, where: str) -> str:
+    if not isinstance(value, str) or not re.fullmatch(_PLAIN[where][0], value):
+        raise Unfit(f"a value from outside the Dag {_PLAIN[where][1]}", "UnsafeValue")
+    return value
 
 
 def evaluated(script: str) -> bool:
@@ -77,9 +88,10 @@ def _parse(script: str) -> tuple[bytes, list[tuple[re.Match[bytes], Node]]]:
 
 
 @lru_cache(256)
-def _layout(script: str) -> tuple[str | tuple[int, str], ...]:
+def _layout(script: str) -> tuple[_Piece, ...]:
     text, slots = _parse(script)
-    edits: dict[int, tuple[int, str | tuple[int, str]]] = {}  # by where each starts: where it ends, and what goes there
+    edits: _Edits = {}
+    operands: dict[bytes, bool] = {}
     for match, node in slots:
         where = _context(node, match.start(), text)
         body = next((each for each in _ancestors(node) if each.type == "heredoc_body"), None)
@@ -90,8 +102,11 @@ def _layout(script: str) -> tuple[str | tuple[int, str], ...]:
             escaped = (len(stem) - len(stem.rstrip(b"\\"))) % 2
             if escaped != before.endswith(b"$") and not before.endswith(b"$$"):
                 edits[match.start() - 1] = (match.start(), "\\" + before[-1:].decode())
-        edits[match.start()] = (match.end(), (int(match[1]), where))
-    pieces: list[str | tuple[int, str]] = []
+        name = _assigned_to(node) if where in _QUOTED else b""
+        if name and name not in operands:
+            operands[name] = _is_operand(name, list(_ancestors(node))[-1], text)
+        edits[match.start()] = (match.end(), (int(match[1]), where, operands.get(name, False)))
+    pieces: list[_Piece] = []
     at = 0
     for start, (end, piece) in sorted(edits.items()):
         pieces += [text[at:start].decode(), piece]
@@ -99,7 +114,26 @@ def _layout(script: str) -> tuple[str | tuple[int, str], ...]:
     return (*pieces, text[at:].decode())
 
 
-def _unquote(body: Node, text: bytes, edits: dict[int, tuple[int, str | tuple[int, str]]]) -> bool:
+def _assigned_to(leaf: Node) -> bytes:
+    """The variable that a value becomes part of, by an assignment or a `for`."""
+    for node in _ancestors(leaf):
+        if node.type in (*_NEW_SCRIPT, "do_group"):
+            break
+        if node.type in ("variable_assignment", "for_statement"):
+            name = node.child_by_field_name("name") or node.child_by_field_name("variable")
+            return (name and name.text) or b""
+    return b""
+
+
+def _is_operand(name: bytes, root: Node, text: bytes) -> bool:
+    """Whether arithmetic reads a variable whole, and not just its length or a part of it."""
+    uses = re.finditer(rb"\$\{%s(?=\}|:?[-=?])|(?<![\w{#])%s(?![\w[])" % ((re.escape(name),) * 2), text)
+    return any(
+        _context(root.descendant_for_byte_range(*use.span()) or root, use.start(), text) == "integer" for use in uses
+    )
+
+
+def _unquote(body: Node, text: bytes, edits: _Edits) -> bool:
     """A quoted here-document expands nothing, so it becomes an unquoted one with its own text escaped."""
     start = next((each for each in body.parent.children if each.type == "heredoc_start"), None) if body.parent else None
     word = (start.text or b"").decode() if start else ""

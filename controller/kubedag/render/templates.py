@@ -2,28 +2,34 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache, partial
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
-from jinja2 import StrictUndefined, Template, nodes, pass_context
-from jinja2.runtime import Context
+from jinja2 import StrictUndefined, nodes, pass_context
+from jinja2.runtime import Context, new_context
 from jinja2.sandbox import SandboxedEnvironment, modifies_known_mutable
 from jinja2.utils import htmlsafe_json_dumps
 
 from kubedag.model.problems import suggest
+from kubedag.render import flat
 from kubedag.render.values import Keyed, NotHere, Stored, Variables, untyped
 from kubedag.runtime import context
 
 Delimiters = tuple[str, str]
-PRINTER = "$printer"
-"""The variable that holds the function which is given each printed value, and whether it is from outside the Dag."""
+Origin = Literal["inside", "outside", "url", "html"]
+"""Whether a value is from the Dag's author. The last two are from outside, and the author has escaped them for that."""
+Printer = Callable[[Any, Origin], str]
+_PRINTER = "$printer"
+_ESCAPERS: dict[str, Origin] = {"urlencode": "url", "e": "html", "escape": "html", "forceescape": "html"}
 INSIDE = frozenset(
     {*context.DATES, *context.PREVIOUS, "macros", "dag", "task", "inlets", "outlets", "test_mode", "range", "dict"}
 )
 """Names whose values nobody but the Dag's author can steer."""
+OUTSIDE = frozenset({*context.NAMES, "var", "item", "output"}) - INSIDE
 
 
 class Safe(str):
@@ -83,8 +89,8 @@ def _to_json(value: Any, indent: int | None = None) -> Any:
 
 
 @pass_context
-def _print(variables: Context, value: Any, outside: bool) -> Any:
-    return variables[PRINTER](value, outside and not isinstance(value, Safe))
+def _print(variables: Context, value: Any, origin: Origin) -> Any:
+    return variables[_PRINTER](value, "inside" if isinstance(value, Safe) else origin)
 
 
 @lru_cache(64)
@@ -109,39 +115,88 @@ def environment(delimiters: Delimiters, comments: bool) -> Environment:
     return made
 
 
-def parse(source: str, delimiters: Delimiters, shell: bool) -> nodes.Template:
-    return environment(delimiters, not shell and "${#" not in source).parse(source)
-
-
 @dataclass(frozen=True, slots=True)
-class Compiled:
-    template: Template
+class Ready:
+    render: Callable[[dict[str, Any], Printer], str]
     names: frozenset[str]
     single: bool
     """It is one expression and nothing else."""
 
 
-@lru_cache(2048)
-def compiled(source: str, delimiters: Delimiters, shell: bool) -> Compiled:
-    tree = parse(source, delimiters, shell)
+class Template:
+    def __init__(self, source: str, delimiters: Delimiters, shell: bool) -> None:
+        self._source, self._environment = source, environment(delimiters, not shell and "${#" not in source)
+        self._ready: Ready | None = None
+
+    def parse(self) -> nodes.Template:
+        """A flat template is then ready too, so checking it and rendering it share one parse."""
+        tree = self._environment.parse(self._source)
+        with suppress(nodes.Impossible):
+            self._ready = self._ready or _flattened(tree, self._environment)
+        return tree
+
+    def ready(self) -> Ready:
+        if self._ready is None:
+            tree = self.parse()
+            self._ready = self._ready or _compiled(tree, self._environment)
+        return self._ready
+
+
+_short, _long = lru_cache(2048)(Template), lru_cache(32)(Template)
+
+
+def template(source: str, delimiters: Delimiters, shell: bool) -> Template:
+    """Few long ones are kept, or they would fill a child's memory."""
+    return (_short if len(source) < 8192 else _long)(source, delimiters, shell)
+
+
+def _is_single(tree: nodes.Template) -> bool:
     match tree.body:
         case [nodes.Output(nodes=[only])]:
-            single = not isinstance(only, nodes.TemplateData)
-        case _:
-            single = False
-    used = frozenset(each.name for each in tree.find_all(nodes.Name))
-    local = local_names(tree)
+            return not isinstance(only, nodes.TemplateData)
+    return False
+
+
+def _flattened(tree: nodes.Template, made: Environment) -> Ready:
+    pieces: list[str | tuple[flat.Step, Origin]] = []
+    used: set[str] = set()
+    for output in tree.body:
+        if not isinstance(output, nodes.Output):
+            raise nodes.Impossible
+        for node in output.nodes:
+            if isinstance(node, nodes.TemplateData):
+                pieces.append(node.data)
+                continue
+            reads: set[str] = set()
+            pieces.append((flat.step_of(node, reads), _origin(node, reads <= INSIDE)))
+            used |= reads
+
+    def render(names: dict[str, Any], printer: Printer) -> str:
+        scope = new_context(made, None, {}, {**names, _PRINTER: printer}, globals=made.globals)
+        return "".join(
+            [each if isinstance(each, str) else _print(scope, flat.run(scope, each[0]), each[1]) for each in pieces]
+        )
+
+    return Ready(render, frozenset(used), _is_single(tree))
+
+
+def _compiled(tree: nodes.Template, made: Environment) -> Ready:
+    single, used = _is_single(tree), frozenset(each.name for each in tree.find_all(nodes.Name))
+    local = _local_names(tree)
     # A local name may hold anything that the template reads.
     inside = INSIDE | local if used - local <= INSIDE and local.isdisjoint(OUTSIDE) else INSIDE - local
-    _guard(tree, lambda node: not _reads(node) <= inside)
-    made = environment(delimiters, True)
-    return Compiled(made.from_string(tree.set_environment(made)), used, single)  # type: ignore[arg-type]
+    _guard(tree, inside)
+    code = made.from_string(tree.set_environment(made))  # type: ignore[arg-type]
+    return Ready(lambda names, printer: code.render({**names, _PRINTER: printer}), used, single)
 
 
-OUTSIDE = frozenset({*context.NAMES, "var", "item", "output"}) - INSIDE
+def _origin(node: nodes.Node, inside: bool) -> Origin:
+    if inside:
+        return "inside"
+    return _ESCAPERS.get(node.name, "outside") if isinstance(node, nodes.Filter) else "outside"
 
 
-def local_names(tree: nodes.Node) -> frozenset[str]:
+def _local_names(tree: nodes.Node) -> frozenset[str]:
     stored = {each.name for each in tree.find_all(nodes.Name) if each.ctx != "load"}
     return frozenset(stored | {each.name for each in tree.find_all(nodes.Macro)})
 
@@ -153,11 +208,11 @@ def _reads(node: nodes.Node) -> set[str]:
     return set().union(*map(_reads, node.iter_child_nodes(exclude=("test",))))
 
 
-def _guard(parent: nodes.Node, is_outside: Callable[[nodes.Node], bool]) -> None:
+def _guard(parent: nodes.Node, inside: frozenset[str]) -> None:
     """Sends what is printed through the printer. What a block or a macro captures is a value until it is printed."""
 
-    def printed(node: nodes.Expr | None, outside: bool) -> nodes.Filter:
-        return nodes.Filter(node, "$print", [nodes.Const(outside)], [], None, None)
+    def printed(node: nodes.Expr | None, origin: Origin) -> nodes.Filter:
+        return nodes.Filter(node, "$print", [nodes.Const(origin)], [], None, None)
 
     for field, body in parent.iter_fields(only=("body", "elif_", "else_")):
         for index, node in enumerate(body):
@@ -165,10 +220,11 @@ def _guard(parent: nodes.Node, is_outside: Callable[[nodes.Node], bool]) -> None
                 node.nodes = [
                     each
                     if isinstance(each, nodes.TemplateData)
-                    else printed(each, is_outside(each)).set_lineno(each.lineno)  # type: ignore[misc]
+                    else printed(each, _origin(each, _reads(each) <= inside)).set_lineno(each.lineno)  # type: ignore[misc]
                     for each in node.nodes
                 ]
             elif isinstance(node, nodes.FilterBlock | nodes.CallBlock):
-                getattr(parent, field)[index] = nodes.FilterBlock([node], printed(None, True)).set_lineno(node.lineno)
+                block = nodes.FilterBlock([node], printed(None, "outside"))
+                getattr(parent, field)[index] = block.set_lineno(node.lineno)
             elif not isinstance(node, nodes.AssignBlock | nodes.Macro):
-                _guard(node, is_outside)
+                _guard(node, inside)

@@ -11,6 +11,7 @@ from kubedag.model import Json
 from kubedag.model.problems import suggest
 from kubedag.runtime import store, tagged
 
+HAS_NUL = "a value holds a NUL character, which no argument or variable can. Add | tojson."
 _UNSET: Any = object()
 
 

@@ -18,7 +18,7 @@ from kubedag.model.task import Task
 from kubedag.model.work import Container, Python
 from kubedag.render import operators, probes, secrets, shipping, values
 from kubedag.render.facts import document, facts
-from kubedag.render.fields import block_of, fill
+from kubedag.render.fields import block_of, delimiters, fill
 from kubedag.render.outcome import BROKEN
 from kubedag.render.parcels import ARGUMENT_BYTES, Delivery, Parcel, literal
 from kubedag.render.request import Attempt, Context, Outputs
@@ -51,7 +51,7 @@ def skip_codes(task: Task) -> list[int]:
 
 def bare(expression: str, spec: DagSpec) -> str:
     """An expression may be written with the delimiters or without."""
-    opening, closing = spec.delimiters or ("{{", "}}")
+    opening, closing = delimiters(spec)
     text = expression.strip()
     return text[len(opening) : -len(closing)] if text.startswith(opening) and text.endswith(closing) else text
 
@@ -189,8 +189,7 @@ class Work:
         if name not in outputs.derived:
             text = str(Pushed(document(outputs), values.parse).whole(key))
             if "\0" in text:
-                message = "a value holds a NUL character, which no argument or variable can. Add | tojson."
-                raise Invalid(Problem(self._path("bash"), message, "TemplateError"))
+                raise Invalid(Problem(self._path("bash"), values.HAS_NUL, "TemplateError"))
             outputs.derived[name] = Parcel(text)
         parcel: Parcel = outputs.derived[name]
         return parcel
