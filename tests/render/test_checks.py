@@ -23,6 +23,9 @@ def override(**spec):
         ({"bash": "{{ item.x }}"}, "only in the work of a mapped task"),
         ({"bash": "{{ output(ds) }}"}, "needs a task's id in quotes"),
         ({"bash": "{{ conn.db.password }}"}, "cannot read Connections or Secrets"),
+        ({"bash": "{{ inputs.parameters.x }}"}, "write params.NAME"),
+        ({"bash": "{{ tasks.b.outputs.result }}"}, "write output('ID')"),
+        ({"bash": "true", "executorConfig": {"resources": {"memory": "1Gi"}}}, "under requests or limits"),
         ({"container": {}}, "needs an image"),
         ({"bash": "true", "env": {"1 a": "x"}}, "not a variable's name"),
         ({"bash": "true", "expand": {"x": "abc"}}, "is not a list"),
@@ -76,12 +79,28 @@ def test_a_profile():
     [
         ({"image": "a", "container": {"command": ["sh", "-c", "echo {{ params.tag }}"]}}, 1),
         ({"image": "a", "container": {"command": ["sh", "-c", "echo {{ ds }}"]}}, 0),
+        ({"image": "a", "container": {"command": ["echo hi"]}}, 1),
+        ({"image": "a", "container": {"command": ["/opt/my app/{{ params.region }}", "a b"]}}, 0),
+        ({"bash": "echo ${{ ds }}"}, 1),
         ({"bash": "eval echo {{ params.tag }}"}, 1),
         ({"bash": "eval true; echo {{ params.tag }}"}, 0),
     ],
 )
 def test_warnings(task, count):
     assert len(warnings(plan_of({"id": "a", **task}, params=PARAMS))) == count
+
+
+def test_habits_from_elsewhere_are_named():
+    task = {"id": "a", "empty": {}}
+    said = refusal(task, schedule="None", params={"n": {"type": "int"}})
+    assert "leave schedule out" in said
+    assert "Use string, integer" in said
+    params = {
+        "a": {"value": 1},
+        "b": {"defualt": 1},
+        "c": {"default": 1, "section": "x", "multipleOf": 1, "anyOf": [{}]},
+    }
+    assert [each.path[2:] for each in warnings(plan_of(task, params=params))] == [("a", "value"), ("b", "defualt")]
 
 
 def test_the_table_of_pod_fields_is_current():

@@ -87,6 +87,8 @@ class Cron:
 
 def _read(text: str) -> croniter:
     fields, shown = text.split(), f'"{clip(text, 80)}"'
+    if text.lower() in ("none", "null", "never", "manual"):
+        raise ValueError(f"{shown} is not a schedule. For a Dag that is only triggered, leave schedule out.")
     if text.startswith("@") or len(fields) == 1:
         hint = suggest(f"@{text[:64].lstrip('@')}", [*PRESETS, "@once"])
         fix = " Write five cron fields, a preset such as @daily, or a duration such as 15m; or leave schedule out."

@@ -21,6 +21,13 @@ from kubedag.render.request import Renderer
 _SHELL = re.compile(r"(.*/)?(ba|da|a|z|k)?sh")
 _SLOT = f"\0{0}\0"  # where a value stands, as shell.py spells it
 _OUTSIDE = re.compile(r"\b(params|dag_run|run_id|output|xcom_pull|var|item)\b")
+_KEYWORDS = frozenset(
+    {"default", "defaultIsNull", "required", "type", "enum", "const", "pattern", "format", "items", "properties"}
+    | {"title", "description", "description_md", "examples", "minimum", "maximum", "minLength", "maxLength"}
+    | {"exclusiveMinimum", "exclusiveMaximum", "minItems", "maxItems", "uniqueItems", "prefixItems"}
+    | {"additionalProperties", "patternProperties", "minProperties", "maxProperties", "propertyNames"}
+    | {"dependentRequired", "$comment", "section"}
+)
 
 _INSTANCES_A_TASK = 20  # checking a task costs about as much as deciding this many instances
 
@@ -74,9 +81,18 @@ def _check_nesting(value: object) -> None:
 
 def warnings(plan: Plan) -> list[Problem]:
     """What is valid and probably not meant."""
-    opening, closing = map(re.escape, plan.spec.delimiters or ("{{", "}}"))
+    opening, closing = map(re.escape, fields.delimiters(plan.spec))
     expression = re.compile(f"{opening}(.*?){closing}", re.DOTALL)
-    return list(dict.fromkeys(each for node in plan.nodes.values() for each in _warnings(plan, node, expression)))
+    of_tasks = (each for node in plan.nodes.values() for each in _warnings(plan, node, expression))
+    return list(dict.fromkeys([*_param_warnings(plan.spec), *of_tasks]))
+
+
+def _param_warnings(spec: DagSpec) -> Iterator[Problem]:
+    """JSON Schema ignores a word that it does not know."""
+    for name, schema in spec.params.items():
+        for word in sorted(schema.keys() - _KEYWORDS):
+            if fix := ' Did you mean "default"?' if word == "value" else suggest(word, _KEYWORDS):
+                yield Problem(("spec", "params", name, word), f"this has no effect.{fix}", "InvalidParams")
 
 
 def _warnings(plan: Plan, node: Node, expression: re.Pattern[str]) -> Iterator[Problem]:
@@ -88,7 +104,12 @@ def _warnings(plan: Plan, node: Node, expression: re.Pattern[str]) -> Iterator[P
 
     task, path = node.task, node.written.path
     risk = 'a value from outside the Dag is inside {}, where it runs as code. Put it in env, and write "$NAME" here.'
+    if task.bash and any(task.bash.endswith("$", 0, each.start()) for each in expression.finditer(task.bash)):
+        yield Problem((*path, "bash"), "a $ before a template is no part of it, and reaches the shell. Remove it.")
     if task.container:
+        if re.match(r"[^/]*\S \S", slotted(next(iter(task.container.command or ()), ""))):
+            message = "this is taken whole as the program's name. Give each word as an entry, or use a bash task."
+            yield Problem((*path, "container", "command", 0), message)
         words = list(fields.strings(task.container.wire(), (*path, "container")))
         for (_, option), (at, script) in itertools.pairwise(words):
             if re.fullmatch(r"-[a-z]*c", option) and "\0" in slotted(script):

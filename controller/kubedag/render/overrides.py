@@ -81,6 +81,10 @@ def _check_field(name: str, value: Any, kind: str, path: Path, is_template: Call
     elif name in (fields := _types()[kind]):
         yield from _check(value, fields[name], path, is_template)
     else:
-        inner = {"Pod": ("PodSpec", "spec"), "PodSpec": ("Container", "an entry of containers")}.get(kind)
-        fix = f" Put it under {inner[1]}." if inner and name in _types()[inner[0]] else suggest(name, fields)
+        below, place = {
+            "Pod": (_types()["PodSpec"], "spec"),
+            "PodSpec": (_types()["Container"], "an entry of containers"),
+            "ResourceRequirements": (_RESOURCES, "requests or limits"),
+        }.get(kind, ((), ""))
+        fix = f" Put it under {place}." if name in below else suggest(name, fields)
         yield Problem(path, f"no such field.{fix or ' Remove it.'}", "InvalidOverride")

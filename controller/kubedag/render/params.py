@@ -33,6 +33,8 @@ def _problem(schema: Json, values: list[object]) -> str | None:
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         cause = clip(str(getattr(error, "message", error)), 300).rstrip(".")
         fix = "Correct it. A $ref must be local, and a pattern can have no lookaround or backreference."
+        if getattr(error, "instance_path", [])[-1:] == ["type"]:
+            cause, fix = "there is no such type", "Use string, integer, number, boolean, array, object or null."
         return None if values else f"this is not a usable JSON Schema: {cause}. {fix}"
     for value in values:
         try:
