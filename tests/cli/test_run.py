@@ -2,10 +2,12 @@ import json
 import os
 import signal
 import subprocess
+from datetime import datetime
+from itertools import pairwise
 
 import pytest
 
-from tests.cli.offline import dag, kubedag
+from tests.cli.offline import dag, document, kubedag
 from tests.support.commands import KUBEDAG
 from tests.support.manifests import states, tasks
 from tests.support.waiting import wait_for
@@ -29,6 +31,25 @@ def test_one_task_runs_with_those_that_it_reads(tmp_path):
     text = dag(EXTRACT, LOAD, OTHER, params=WORD)
     run = json.loads(kubedag("run", "-", "--task", "load", "-o", "json", "--logs", tmp_path, text=text).stdout)
     assert states(run) == {"extract": "success", "load": "success", "other": "removed"}
+
+
+def test_parallelism_1_runs_one_task_after_another(tmp_path):
+    text = dag({"id": "a", "bash": "true", "expand": {"x": [1, 2, 3]}})
+    run = json.loads(kubedag("run", "-", "--parallelism", 1, "-o", "json", "--logs", tmp_path, text=text).stdout)
+    spans = sorted([*map(datetime.fromisoformat, (each["queuedAt"], each["endedAt"]))] for each in tasks(run).values())
+    assert [before[1] <= after[0] for before, after in pairwise(spans)] == [True, True]
+
+
+def test_what_differs_from_a_pod_neither_misleads_nor_hangs_it(tmp_path):
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "kubedag-connections"}, "data": {"c": "AA=="}}
+    text = document(secret) + dag(
+        {"id": "writes", "bash": "echo 7 > /airflow/xcom/return.json"},
+        {"id": "removes", "image": "unused", "container": {"command": ["rm", "/airflow/xcom/return.json"]}},
+        {"id": "nul", "bash": "true", "connections": ["c"]},
+    )
+    found = tasks(json.loads(kubedag("run", "-", "-o", "json", "--logs", tmp_path / "a b", text=text, code=1).stdout))
+    assert found["writes"]["xcom"] == {"return_value": "7"}
+    assert (found["removes"]["state"], found["nul"]["reason"]) == ("success", "StartError")
 
 
 def test_a_failure_shows_its_log_as_text(tmp_path):

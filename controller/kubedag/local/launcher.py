@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from kubedag.local.store import MemoryStore
 from kubedag.model import limits, names
@@ -49,7 +50,8 @@ class Log(asyncio.SubprocessProtocol):
         self.exited.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._write([self._rest] if self._rest else [])
+        if self._rest and not self._file.closed:
+            self._write([self._rest])
         self._file.close()
         self.drained.set()
 
@@ -57,6 +59,8 @@ class Log(asyncio.SubprocessProtocol):
 class ProcessLauncher:
     def __init__(self, store: MemoryStore, clock: Clock, folder: Path, on_output: Output) -> None:
         self._store, self._clock, self._folder, self._on_output = store, clock, folder, on_output
+        # Not beside the logs: its path goes into scripts unquoted, and theirs may hold a space.
+        self._work = TemporaryDirectory(prefix="kubedag-work-", ignore_cleanup_errors=True)
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._stops: dict[str, asyncio.Event] = {}
         self._tails: dict[str, deque[bytes]] = {}
@@ -65,7 +69,7 @@ class ProcessLauncher:
         name = pod["metadata"]["name"]
         config_maps = tuple(body for key, body in self._store.objects.items() if key[0] is CONFIG_MAP)
         secrets = [body for key, body in self._store.objects.items() if key[0] is SECRET]
-        process = as_process(Launch(pod, config_maps), self._folder / ".work" / name, secrets)
+        process = as_process(Launch(pod, config_maps), Path(self._work.name, name), secrets)
         body = await self._store.create(POD, pod)
         self._stops[name] = asyncio.Event()
         self._tasks[name] = asyncio.create_task(self._run(body, process))
@@ -78,8 +82,9 @@ class ProcessLauncher:
         log = Log(log_path(self._folder, key, number), lambda line: self._on_output(key, number, line))
         try:
             ended |= {"exitCode": await self._execute(pod, process, log)}
-            ended |= {"message": process.message_path.read_bytes()[-MESSAGE_BYTES:].decode(errors="replace")}
-        except OSError as error:
+            with suppress(OSError):  # unlike in a pod, the task can remove it
+                ended |= {"message": process.message_path.read_bytes()[-MESSAGE_BYTES:].decode(errors="replace")}
+        except (OSError, ValueError) as error:  # the latter for a NUL in a variable
             log.connection_lost(None)
             ended |= {"exitCode": 128, "reason": "StartError", "message": str(error)}
         self._tails[name] = log.tail
@@ -144,6 +149,7 @@ class ProcessLauncher:
         for stop in self._stops.values():
             stop.set()
         await asyncio.gather(*self._tasks.values())
+        self._work.cleanup()
 
 
 def log_path(folder: Path, key: str, try_number: int) -> Path:
