@@ -1,6 +1,7 @@
 import pytest
 
-from kubedag.model.kinds import DAG
+from kubedag.client.following import run_is_over
+from kubedag.model.kinds import DAG, DAG_RUN
 from tests.simulation.calm import calm, work
 
 STRICT = {"gracefulExceptions": False}
@@ -110,10 +111,44 @@ def test_a_report_that_fails_shows_and_a_clear_sends_it_again(world, lineage, fa
     assert (standing(world), world.ran("a")) == (("success", None, "Sent"), ["a"])
 
 
+@pytest.mark.parametrize("lineage", [{}, STRICT])
+def test_a_run_that_its_lineage_failed_has_no_verdict_while_that_is_sent_again(world, lineage):
+    world.exit_codes, world.node.hidden_failure = lambda pod: int(is_report(pod)), "ConnectionNotFound"
+    world.dag("d", work("a"), lineage=lineage)
+    world.trigger("d", "r")
+    world.wait(60)
+    started = world.status("r")["startedAt"]
+    for code, verdict in ((1, ("failed", "LineageFailed", "Misconfigured")), (0, ("success", None, "Sent"))):
+        world.node.behaviour = lambda pod, code=code: (100, 1, code)
+        world.ask("r", "clear", onlyFailed=True)
+        for _ in range(90):
+            world.wait(1)
+            assert not run_is_over(world.get(DAG_RUN, "r"))
+        world.wait(60)
+        assert standing(world) == verdict
+    assert (world.status("r")["startedAt"], len(world.ran("@lineage")), world.ran("a")) == (started, 4, ["a"])
+
+
+def test_an_outage_keeps_no_run_from_retention_for_much_more_than_an_hour(monkeypatch):
+    monkeypatch.setattr("kubedag.engine.slots.REPORTS_AT_ONCE", 1)
+    with calm(retention={"runsPerDag": 1}) as world:
+        world.node.behaviour, world.node.hidden_failure = lambda pod: (0.1, 3000, 1), "LineageNotSent"
+        world.dag("d", {"id": "a", "empty": {}}, lineage={})
+        for number in range(4):
+            world.trigger("d", f"r{number}")
+            world.wait(1)
+        world.wait(3500)
+        assert len(world.runs("d")) == 4
+        world.wait(400)
+        assert len(world.runs("d")) == 2  # the newest, and the one whose pod is still trying
+        assert standing(world, "r3") == ("success", None, "NotSent")
+        assert "no turn within 1h" in world.status("r3")["alerts"]["@lineage[0]"]["message"]
+
+
 @pytest.mark.parametrize("reason", ["DagRunTimeout", "Marked"])
 def test_sending_a_report_again_leaves_a_run_that_was_cut_short_failed(world, reason):
     world.exit_codes, world.node.hidden_failure = lambda pod: 1, "LineageNotSent"
-    world.dag("d", SLOW, dagrunTimeout=20, lineage={})
+    world.dag("d", work("a", pool="absent"), dagrunTimeout=20, lineage={})
     world.trigger("d", "r")
     world.wait(10)
     if reason == "Marked":

@@ -3,27 +3,33 @@
 Reports are owed in the same write as the start or the end that they tell of, and are sent one after another. No task
 waits for one. A run that would succeed does: without `gracefulExceptions` until its last report has arrived, and with
 it only until some try has shown that the configuration is sound, which as a rule the first report did long before.
+
+A run stays in the cluster while it owes a report. In an outage they can be owed faster than their tries fail, so the
+wait for a turn has a limit too.
 """
 
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from kubedag.engine.board import Board
-from kubedag.engine.entries import restated
+from kubedag.engine.entries import imposed, restated
 from kubedag.engine.facts import Facts
-from kubedag.engine.reports import MISCONFIGURED, REPORT, Report
+from kubedag.engine.reports import MISCONFIGURED, NO_TURN, REPORT, Report
 from kubedag.engine.runstate import restate
+from kubedag.model.base import format_duration
 from kubedag.model.names import instance_key
 from kubedag.model.run import DagRunStatus, State, TaskStatus
 
 FAILED, SENDING = "LineageFailed", "SendingLineage"
 PATIENCE = timedelta(seconds=30)
 """For a pod that is slow to start. Bad configuration that shows later fails the run after its end."""
+LONGEST_WAIT = timedelta(hours=1)
 
 
 def follow(board: Board, before: DagRunStatus, concluded: DagRunStatus, facts: Facts) -> DagRunStatus:
     """`concluded` is the status that the tasks alone give the run."""
     _owe(board, before, concluded, facts)
+    _give_up(board, facts.now)
     _take_turns(board)
     if concluded.state != "success" or concluded.verdict or not (entries := reports(board)):
         return concluded
@@ -32,13 +38,14 @@ def follow(board: Board, before: DagRunStatus, concluded: DagRunStatus, facts: F
         return restate(before, "failed", facts.now, FAILED, f"its lineage was not sent: {entry.message}")
     if entry.ended:
         return concluded
-    if before.finished:
-        return before if before.reason == FAILED else concluded
-    limit = deadline(board)
-    if limit and (facts.now >= limit or any(map(_is_sound, entries))):
+    if before.finished and before.reason != FAILED:
+        return concluded
+    limit, witnesses = deadline(board), [entry] if report.asked_again else entries
+    if report.settings.graceful_exceptions and ((limit and facts.now >= limit) or any(map(_is_sound, witnesses))):
         return concluded
     cause = next((f": {each.message}" for each in entries if each.message and not each.ended), "")
-    return restate(before, "running", facts.now, SENDING, f"its tasks are done, and its lineage is on its way{cause}")
+    status = restate(before, "running", facts.now, SENDING, f"its tasks are done, and its lineage is on its way{cause}")
+    return status.model_copy(update={"started_at": before.started_at})  # a new start would be owed reports of its own
 
 
 def reports(board: Board) -> list[TaskStatus]:
@@ -46,9 +53,28 @@ def reports(board: Board) -> list[TaskStatus]:
 
 
 def deadline(board: Board) -> datetime | None:
-    """When a run that is `SENDING` stops waiting."""
+    """When a run that is `SENDING` stops waiting. One that its lineage has failed before waits for an answer."""
     report = Report.of(reports(board)[-1])
-    return report.ended + PATIENCE if report.ended and report.settings.graceful_exceptions else None
+    lenient = report.settings.graceful_exceptions and not report.asked_again
+    return report.ended + PATIENCE if report.ended and lenient else None
+
+
+def expiry(board: Board) -> datetime | None:
+    """When the report of an end that is waiting for its turn is given up."""
+    for entry in reports(board):
+        if entry.reason == NO_TURN and (report := Report.of(entry)).ended:
+            return (report.asked_again or report.ended) + LONGEST_WAIT
+    return None
+
+
+def _give_up(board: Board, now: datetime) -> None:
+    if (limit := expiry(board)) and limit <= now:
+        key = next(key for key in board.keys(REPORT) if not board.entries[key].ended)
+        message = (
+            f"the reports of other runs left it no turn within {format_duration(LONGEST_WAIT)}. "
+            "Check the lineage server, and clear the run with --only-failed"
+        )
+        board.put(key, imposed(board.entries[key], State.FAILED, now, "LineageNotSent", message))
 
 
 def _is_sound(entry: TaskStatus) -> bool:
@@ -62,7 +88,7 @@ def _owe(board: Board, before: DagRunStatus, status: DagRunStatus, facts: Facts)
     entries = reports(board)
     last = Report.of(entries[-1]) if entries else None
     if last and entries[-1].state is State.SKIPPED:  # a clear asks for it again
-        owed = last.model_copy(update={"settings": facts.lineage})
+        owed = last.model_copy(update={"settings": facts.lineage, "asked_again": facts.now})
     elif status.state == "running" and (not last or last.ended):
         owed = Report(settings=facts.lineage, started=status.started_at)
     elif status.finished and not before.finished and not (last and last.ended and last.started == status.started_at):

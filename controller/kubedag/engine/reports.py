@@ -14,6 +14,7 @@ from kubedag.model.work import Python
 REPORT = "@lineage"
 MISCONFIGURED = frozenset({"LineageMisconfigured", "ConnectionNotFound", "InvalidConnection"})
 """The reasons of a failure that no retry mends."""
+NO_TURN = "LineageFull"
 
 
 class Report(Record):
@@ -24,6 +25,8 @@ class Report(Record):
     ended: datetime | None = None
     state: RunState = "running"
     message: str | None = None
+    asked_again: datetime | None = None
+    """When a clear asked for it in place of one that had failed."""
 
     @classmethod
     def of(cls, entry: TaskStatus) -> "Report":
