@@ -4,6 +4,7 @@ from kubedag import Connection, Variable
 from kubedag.hooks import FileStoreHook, Hook, HookError, RedisHook, get_hook
 from kubedag.render import shipping
 from kubedag.runtime.errors import Refusal
+from kubedag.tasks import files, reports
 from tests.render.harness import function
 from tests.support.databases import address, free_port
 
@@ -77,6 +78,30 @@ def test_the_file_sensor(perform, tmp_path):
     assert perform(task, {"drop": f"fs://?path={tmp_path}"}).outcome.state == "up_for_reschedule"
     (tmp_path / "2024-02-29-a.csv").touch()
     assert perform(task).value == ["2024-02-29-a.csv"]
+
+
+def test_a_folder_counts_once_it_has_a_file(tmp_path):
+    (tmp_path / "day1" / "inner").mkdir(parents=True)
+    assert (files.wait(f"{tmp_path}/day1"), files.wait(f"{tmp_path}/day?")) == ([], [])
+    (tmp_path / "day1" / "inner" / "a").touch()
+    assert files.wait(f"{tmp_path}/day1") == files.wait(f"{tmp_path}/day?") == [f"{tmp_path}/day1"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"host": "https://me:hunter22@api.test"},
+        {"extra": {"proxies": {"https": "http://me:hunter%32%32@proxy.test"}}},
+        {"extra": {"PWD": "hunter22"}},
+    ],
+)
+def test_a_password_is_masked_wherever_a_connection_has_it(fields):
+    assert str(Hook(Connection("c", **fields)).error("not hunter22")) == 'connection "c": not ***'
+
+
+@pytest.mark.parametrize("uri", ["jdbc:mysql://me:hunter22@db/shop", "jdbc:mysql://db/shop?password=hunter22"])
+def test_a_catalog_gets_no_password(uri):
+    assert reports.without_password(uri) == "jdbc:mysql://db/shop"
 
 
 def test_hooks_reach_an_image_that_lacks_them(perform):

@@ -4,6 +4,7 @@ import pytest
 
 from kubedag import Connection
 from kubedag.hooks import HookError, HttpHook
+from tests.support.databases import address, free_port
 
 TOKEN = "tok-1234567890"
 
@@ -80,3 +81,20 @@ def test_a_sensor_waits_through_404_and_a_false_check(web, perform):
 )
 def test_airflows_ways_to_write_a_base_url(text, url):
     assert HttpHook(Connection.parse("api", text)).base_url == url
+
+
+def test_airflows_settings_are_kept_and_are_no_headers(web, monkeypatch):
+    web.answer("/v1/moved", status=302, Location="/v1/there")
+    extra = {"allow_redirects": False, "check_response": False, "verify_ssl": False, "proxy": {"ftp": "http://a:b@c"}}
+    monkeypatch.setenv("AIRFLOW_CONN_API", api(web, **extra)["api"])
+    for hook in (HttpHook("get", http_conn_id="api"), HttpHook("get", "api")):
+        assert (hook.run("moved").status_code, hook.run("gone").status_code) == (302, 404)
+    assert {(each.method, each.headers["proxy"], each.headers["verify_ssl"]) for each in web.requests} == {
+        ("GET", None, None)
+    }
+
+
+def test_an_error_leaves_out_the_query():
+    with pytest.raises(HookError, match="Connection refused") as raised:
+        HttpHook(Connection("api", "http", address(), port=free_port()), "GET").run("x", {"key": TOKEN})
+    assert TOKEN not in str(raised.value)

@@ -30,6 +30,11 @@ def test_mail_with_html_and_an_attachment(mailbox, perform):
     assert [(each.get_filename(), each.get_content()) for each in message.iter_attachments()] == [("rows.csv", "a,b\n")]
 
 
+def test_a_semicolon_parts_addresses(mailbox):
+    get_hook(Connection.parse("mail", mailbox.uri())).send('"A; B" <a@example.com>; b@example.com;', cc="c@example.com")
+    assert mailbox.recipients == [["a@example.com", "b@example.com", "c@example.com"]]
+
+
 def test_mail_says_why_it_was_not_sent(mailbox):
     with pytest.raises(HookError, match="SMTPAuthenticationError") as raised:
         get_hook(Connection.parse("mail", mailbox.uri("wrong-guess"))).send("a@example.com")

@@ -1,10 +1,12 @@
 import json
 import os
+import re
 import shutil
 
 import pytest
 import yaml
 
+from kubedag.render import shipping
 from tests.render.harness import Running, function, launch, main_of
 from tests.support.commands import KUBEDAG, run
 from tests.support.manifests import resource, returned
@@ -93,6 +95,17 @@ def test_run_takes_secrets_from_its_files_and_the_environment(tmp_path):
 
 
 def test_the_wrapper_leaves_a_scripts_own_variables_alone(perform):
-    env = dict.fromkeys(("name", "reason", "text", "end", "code", "value"), "x")
-    task = {"bash": "echo $name$reason$text$end$code$value", "env": env, "sensor": {"mode": "poke"}}
-    assert perform(task | {"connections": ["db"]}, DB).value == "xxxxxx"
+    names = {*re.findall(r"\b(?!kd_)[a-z]+\b", shipping.program("wrapper.sh"))}
+    script = f"echo {' '.join(f'${name}' for name in names)} | tr -d ' '"
+    task = {"bash": script, "env": dict.fromkeys(names, "x"), "sensor": {"mode": "poke"}, "connections": ["db"]}
+    assert perform(task, DB, files={"a.txt": ""}).value == "x" * len(names)
+
+
+def test_an_error_shows_no_value_that_may_come_from_a_secret(tmp_path):
+    made = function(
+        "import os\nraise ValueError([os.environ[n].strip() for n in ('LANGCHAIN_KEY', 'USER_KEY', 'KEY')])"
+    )
+    launched = launch(**made)
+    for name, value in {"LANGCHAIN_KEY": "hunter-1", "USER_KEY": "hunter\\2", "KEY": "hunter-3\n"}.items():
+        main_of(launched)["env"].append({"name": name, "value": value})  # as envFrom would, unknown to the operator
+    assert Running(launched, tmp_path).finish().outcome.message == "ValueError: ['***', '***', '***']"

@@ -4,6 +4,7 @@ import pytest
 
 from kubedag import Connection
 from kubedag.hooks import HookError, PostgresHook, get_hook
+from kubedag.tasks import sql
 from tests.render.harness import HOSTILE
 from tests.support.databases import address, free_port
 
@@ -65,8 +66,9 @@ def test_into_copies_all_or_nothing(postgres, mariadb, perform):
 
 def test_a_load_refuses_what_it_could_get_wrong(mariadb):
     table = mariadb.table("a INT, b INT")
-    with pytest.raises(HookError, match="MySQL commits at TRUNCATE"):
-        mariadb.hook.load(table, ["a"], [], [f"truncate {table}"])
+    for comment in ("", "-- don't keep any\n", "/* all */ # of it\n"):
+        with pytest.raises(HookError, match="MySQL commits at TRUNCATE"):
+            mariadb.hook.load(table, ["a"], [], [f"{comment}truncate {table}"])
     with pytest.raises(HookError, match="Name them alike"):
         mariadb.hook.load(table, ["b", "c"], [(1, 2)])
     assert mariadb.hook.load(table, ["a", "_col1"], [(1, 2)]) == 1
@@ -107,3 +109,33 @@ def test_trino_and_presto_get_their_own_headers(web, kind):
     sent = web.sent_to("/v1/statement")[-1]
     assert [sent.headers[f"X-{kind}-{name}"] for name in ("User", "Catalog", "Schema")] == ["etl", "lake", "sales"]
     assert sent.body == b"SELECT n FROM t"
+
+
+def test_only_a_placeholder_is_taken_for_one(database):
+    query = """SELECT '{"a":1}', 'it''s :n', :n -- don't :stop\n, :n /* :x */"""
+    assert database.hook.get_first(query, {"n": 2}) == ('{"a":1}', "it's :n", 2, 2)
+    assert database.hook.get_records("SELECT '%s'", parameters=[]) == [("%s",)]
+
+
+def test_postgres_casts_a_placeholder_and_gives_the_last_statements_rows(postgres):
+    assert postgres.hook.get_first("SELECT :number::int + 1, '1'::int", {"number": "2"}) == (3, 1)
+    assert postgres.hook.get_records("CREATE TEMP TABLE t AS SELECT 2; SELECT 1; SELECT * FROM t") == [(2,)]
+
+
+def test_into_copies_json_as_it_is(postgres):
+    source, target = (postgres.table("id INT, held JSONB, many JSONB[]") for _ in range(2))
+    values = ["[1, 2]", '[{"a": 1}]', '"123"', "null", None, "0.12345678901234567890123", "true"]
+    postgres.hook.insert_rows(source, [{"many": [each], "held": each, "id": at} for at, each in enumerate(values)])
+    connection = Connection.parse("db", postgres.uri())
+    into = {"connection": connection, "table": target}
+    sql.run({"connection": connection, "query": f"SELECT * FROM {source}", "into": into}, False)
+    copied = postgres.hook.get_records(f"SELECT held::text, many[1]::text FROM {target} ORDER BY id")
+    assert copied == [(each, each) for each in values]
+
+
+def test_sqlite_takes_back_all_that_came_before_a_failed_load(tmp_path):
+    hook = get_hook(Connection("db", "sqlite", host=str(tmp_path / "db")))
+    hook.run(["CREATE TABLE t (a)", "INSERT INTO t VALUES (1)"])
+    with pytest.raises(HookError, match="NOT NULL"):
+        hook.load("t", ["a"], [(None,)], ["DROP TABLE t", "CREATE TABLE t (a NOT NULL)"])
+    assert hook.get_records("SELECT * FROM t") == [(1,)]

@@ -44,7 +44,25 @@ def engine_for(connection: Connection, timeout: float) -> Any:
     texts = {key: each if isinstance(each, str) else json.dumps(each) for key, each in query.items()}
     login, password = connection.login or None, connection.password or None
     url = sqlalchemy.URL.create(dialect, login, password, host, connection.port, database, texts)
-    return sqlalchemy.create_engine(url, connect_args=options, poolclass=sqlalchemy.NullPool, hide_parameters=True)
+    engine = sqlalchemy.create_engine(url, connect_args=options, poolclass=sqlalchemy.NullPool, hide_parameters=True)
+    if engine.driver == "psycopg":
+        sqlalchemy.event.listen(engine, "after_cursor_execute", _to_last_result)
+    return engine
+
+
+def _to_last_result(session: Any, cursor: Any, statement: str, parameters: Any, context: Any, many: bool) -> None:
+    """Of several statements in one text, psycopg would give the rows of the first."""
+    while not many and cursor.nextset():
+        pass
+
+
+def keep_json_as_text(session: Any) -> None:
+    """Once it is parsed, a JSON list is taken for an array, its null for NULL, and its numbers lose digits."""
+    if session.dialect.driver == "psycopg":
+        from psycopg.types.string import TextLoader
+
+        for name in ("json", "jsonb"):
+            session.connection.driver_connection.adapters.register_loader(name, TextLoader)
 
 
 def _presto_session() -> Any:

@@ -74,13 +74,21 @@ class FileStoreHook(Hook):
 
     def glob(self, pattern: str) -> list[str]:
         """The paths that match, as the other methods take them."""
-        if not any(letter in pattern for letter in "*["):
+        wildcards = "*[" if self.root.startswith("http") else "*[?"
+        if not any(letter in pattern for letter in wildcards):
             return [pattern] if self.exists(pattern) else []
         with self.explained():
             found = sorted(self.client.glob(self.locate(pattern)))
             if not self.root or self.root.endswith("://"):
                 return [self.client.unstrip_protocol(each) if self.root else each for each in found]
             return [each.removeprefix(self.client._strip_protocol(self.root)).lstrip("/") for each in found]
+
+    def is_empty_folder(self, path: str) -> bool:
+        """Whether it is a folder with no file at any depth. An object store has none."""
+        with self.explained():
+            if "file" not in self.client.protocol or not self.client.isdir(self.locate(path)):
+                return False
+            return not any(files for _, _, files in self.client.walk(self.locate(path)))
 
     def open(self, path: str, mode: str = "rb", **options: Any) -> Any:
         with self.explained():

@@ -6,10 +6,14 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from kubedag.hooks.base import Hook
+from kubedag.hooks.base import Hook, HookError
 from kubedag.runtime.connections import Connection
 
-_SETTINGS = ("timeout", "verify", "cert", "proxies", "max_redirects", "check_response", "stream", "allow_redirects")
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
+_SETTINGS = (
+    *("timeout", "verify", "verify_ssl", "cert", "proxies", "proxy", "trust_env", "max_redirects"),
+    *("check_response", "stream", "allow_redirects"),
+)
 
 
 class HttpHook(Hook):
@@ -20,7 +24,8 @@ class HttpHook(Hook):
     reason = "HttpFailed"
 
     def __init__(self, conn_id: str | Connection | None = None, method: str = "POST", **named: str) -> None:
-        if conn_id in ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"):  # Airflow's order
+        elsewhere = named or method.upper() not in METHODS  # a connection may be named "post"
+        if (str(conn_id).upper() if elsewhere else conn_id) in METHODS:  # Airflow's order
             conn_id, method = None if method == "POST" else method, str(conn_id)
         super().__init__(conn_id, **named)
         self.method = method
@@ -60,7 +65,8 @@ class HttpHook(Hook):
             session.headers["Authorization"] = f"Bearer {found.password}"
         session.headers.update({key: str(each) for key, each in extra.items() if key not in _SETTINGS})
         session.max_redirects = int(extra.get("max_redirects", session.max_redirects))
-        session.cert, session.proxies = extra.get("cert"), extra.get("proxies", {})
+        session.cert, session.proxies = extra.get("cert"), extra.get("proxies", extra.get("proxy", {}))
+        session.trust_env = self.flag("trust_env", True)
         return session
 
     def request(self, method: str, url: str = "", *, check: bool = True, **options: Any) -> Any:
@@ -71,7 +77,9 @@ class HttpHook(Hook):
             from requests import Timeout
 
             options.setdefault("timeout", self.timeout)
-            if (verify := self.connection.extra_dejson.get("verify")) is not None:
+            options.setdefault("allow_redirects", self.flag("allow_redirects", True))
+            extra = self.connection.extra_dejson
+            if (verify := extra.get("verify", extra.get("verify_ssl"))) is not None:
                 options.setdefault("verify", {"true": True, "false": False}.get(str(verify).lower(), verify))
             try:
                 response = self.client.request(method.upper(), url, **options)
@@ -92,7 +100,7 @@ class HttpHook(Hook):
     ) -> Any:
         """As in Airflow: `data` is the query of a GET, and the body of anything else."""
         options = {"params" if self.method.upper() == "GET" else "data": data, **(extra_options or {}), **options}
-        check = options.pop("check_response", True)
+        check = options.pop("check_response", self.flag("check_response", True))
         return self.request(self.method, endpoint or "", check=check, headers=headers, **options)
 
     def check_response(self, response: Any) -> None:
@@ -101,6 +109,9 @@ class HttpHook(Hook):
             failure = self.error(f"{asked} gave {response.status_code} {response.reason}: {response.text[:65536]}")
             failure.args = (str(failure)[:600],)  # cut only once it is masked
             raise failure
+
+    def error(self, cause: object) -> HookError:
+        return super().error(re.sub(r"(with url: [^?\s]*)\?\S*", r"\1", str(cause)))  # urllib3 quotes the query
 
     def test(self) -> None:
         response = self.request("GET", check=False)

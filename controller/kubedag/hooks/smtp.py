@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,8 @@ class SmtpHook(Hook):
             for name, value in {"from": sender, "to": to, "subject": subject, **headers}.items():
                 if value:
                     text = value if isinstance(value, str) else ", ".join(value)
+                    if name in ("to", "cc", "bcc"):  # Airflow parts addresses at a semicolon too
+                        text = re.sub(r'("[^"]*")|;', lambda found: found[1] or ",", text).strip(", ")
                     message[name.replace("_", "-").title()] = " ".join(text.split())
             message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain="kubedag.invalid")
             if html and not body:

@@ -10,11 +10,11 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from kubedag.hooks import statements
 from kubedag.hooks.base import Hook
-from kubedag.hooks.databases import DIALECTS, engine_for
+from kubedag.hooks.databases import DIALECTS, engine_for, keep_json_as_text
 
 BATCH = 1000
-_COMMITS_IN_MYSQL = re.compile(r"\s*(truncate|alter|rename|(create|drop)(?!\s+temporary))\b", re.IGNORECASE)
 
 
 class SqlHook(Hook):
@@ -61,8 +61,10 @@ class SqlHook(Hook):
         return self.run(sql, False, parameters, lambda it: pandas.DataFrame(it.all(), columns=list(it.keys())))
 
     @contextmanager
-    def stream(self, sql: str | Sequence[str], parameters: Any = None) -> Iterator[tuple[list[str], Iterator[Any]]]:
-        """The last statement's column names and rows, fetched as they are read."""
+    def stream(
+        self, sql: str | Sequence[str], parameters: Any = None, *, parse_json: bool = True
+    ) -> Iterator[tuple[list[str], Iterator[Any]]]:
+        """The last statement's column names and rows, fetched as they are read. A copy must leave JSON as text."""
 
         def rows() -> Iterator[Any]:
             with self.explained():
@@ -71,13 +73,15 @@ class SqlHook(Hook):
 
         *first, last = [sql] if isinstance(sql, str) else sql
         with self._session() as session:
+            if not parse_json:
+                keep_json_as_text(session)
             self._execute(session, first, parameters)
             result = self._execute(session.execution_options(stream_results=True), last, parameters)
             if result is None or not result.returns_rows:
                 raise self.error("the query's last statement gives no rows to copy. Make it a SELECT.")
             yield list(result.keys()), rows()
 
-    def insert_rows(self, table: str, rows: Iterable[Sequence[Any]], target_fields: Sequence[str] | None = None) -> int:
+    def insert_rows(self, table: str, rows: Iterable[Any], target_fields: Sequence[str] | None = None) -> int:
         with self._session() as session:
             return self._insert(session, table, target_fields or _columns(session, table), rows)
 
@@ -86,9 +90,11 @@ class SqlHook(Hook):
         with self._session() as session:
             if session.dialect.name == "trino":
                 raise self.error("Trino and Presto cannot take back an insert. Load the database behind them.")
-            for statement in before if session.dialect.name in ("mysql", "mariadb") else ():
-                if found := _COMMITS_IN_MYSQL.match(statement):
-                    raise self.error(f"MySQL commits at {found[1].upper()}. Use DELETE, or a task of its own.")
+            for statement in before if session.dialect.name in statements.MYSQL else ():
+                if word := statements.commits_in_mysql(statement):
+                    raise self.error(f"MySQL commits at {word}. Use DELETE, or a task of its own.")
+            if session.dialect.name == "sqlite":  # its driver would begin only at the first INSERT or DELETE
+                session.exec_driver_sql("BEGIN")
             self._execute(session, before, None)
             return self._insert(session, table, self._paired(names, table, _columns(session, table)), rows)
 
@@ -114,24 +120,26 @@ class SqlHook(Hook):
     def _execute(self, session: Any, sql: str | Sequence[str], parameters: Any) -> Any:
         from sqlalchemy import text
 
-        if parameters == []:  # once for each of none
-            return None
-        many = isinstance(parameters, list) and isinstance(parameters[0], (Mapping, list, tuple))
+        given, dialect = [sql] if isinstance(sql, str) else sql, session.dialect.name
+        if parameters == [] and any(statements.has_placeholder(each, dialect) for each in given):
+            return None  # once for each of none
+        many = isinstance(parameters, list) and parameters and isinstance(parameters[0], (Mapping, list, tuple))
         sets = [_bound(session, each) for each in (parameters if many else [parameters]) if each]
         result = None
-        for statement in [sql] if isinstance(sql, str) else sql:
+        for statement in given:
             statement = statement.strip().removesuffix(";")  # Trino refuses it
             if not sets:
                 result = session.exec_driver_sql(statement, execution_options={"no_parameters": True})
             elif isinstance(sets[0], dict) and not re.search(r"%\(\w+\)s", statement):
-                result = session.execute(text(statement), sets)
+                result = session.execute(text(statements.for_named(statement, dialect)), sets)
             else:
                 result = session.exec_driver_sql(statement, sets)
         return result
 
-    def _insert(self, session: Any, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> int:
+    def _insert(self, session: Any, table: str, columns: Sequence[str], rows: Iterable[Any]) -> int:
         insert, count, source = _table(table, columns).insert(), 0, iter(rows)
         while batch := list(islice(source, BATCH)):
+            batch = [[row[name] for name in columns] if isinstance(row, Mapping) else row for row in batch]
             if any(len(row) != len(columns) for row in batch):
                 raise self.error(f"a row does not have one value for each of {', '.join(columns)}.")
             session.execute(insert, [dict(zip(columns, _bound(session, row))) for row in batch])

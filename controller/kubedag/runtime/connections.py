@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 _FIELDS = ("conn_type", "host", "schema", "login", "password", "port", "extra", "description")
-_SENSITIVE = re.compile(r"pass|secret|token|key|auth(?!_type)|credential|cookie|webhook|signature", re.IGNORECASE)
+_SENSITIVE = re.compile(
+    r"pass|pwd|secret|token|key|auth(?!_type)|credential|cookie|webhook|signature|connection_?string", re.IGNORECASE
+)
 _URI = re.compile(r"([A-Za-z][\w+.-]*)://(?:([A-Za-z][\w+.-]*://))?(.*)", re.DOTALL)
 
 
@@ -95,22 +97,25 @@ class Connection:
             yield base64.b64encode(f"{self.login or ''}:{self.password}".encode()).decode()
             if self.conn_type in ("slackwebhook", "apprise"):  # a URL, of which errors show the parts
                 yield from re.findall(r"[\w-]{16,}", self.password)
-        yield from sensitive(self.extra_dejson)
+        yield from sensitive([self.host, self.extra_dejson])
 
     def __repr__(self) -> str:
         return f"<Connection {self.conn_id}>"
 
 
 def sensitive(value: Any, hidden: bool = False) -> Iterator[str]:
-    """The strings of a JSON value that are under a sensitive key."""
+    """The strings of a JSON value that are under a sensitive key, and the passwords in its URLs."""
     if isinstance(value, dict):
         for key, each in value.items():
             yield from sensitive(each, hidden or bool(_SENSITIVE.search(key)))
     elif isinstance(value, list):
         for each in value:
             yield from sensitive(each, hidden)
-    elif hidden and isinstance(value, str) and value.lower() not in ("true", "false"):
-        yield re.sub(r"(?i)^(bearer|basic|token) ", "", value)
+    elif isinstance(value, str):
+        for password in re.findall(r"://[^:/@\s]*:([^/\s]+)@", value):
+            yield from (password, unquote(password))
+        if hidden and value.lower() not in ("true", "false"):
+            yield re.sub(r"(?i)^(bearer|basic|token) ", "", value)
 
 
 def _from_json(text: str) -> dict[str, Any]:

@@ -21,21 +21,11 @@ _SIGNALS = {signal.SIGTERM, signal.SIGINT}
 # By name, so that Airflow's own exceptions work without an import of Airflow.
 _SKIPS = {"SkipTask", "AirflowSkipException"}
 _FINAL = {"FailTask", "AirflowFailException", "AirflowSensorTimeout"}
-_NOT_SECRET = (
-    "AIRFLOW_CTX_",
-    "AIRFLOW_HOME",
-    "_AIRFLOW_PARSING_",
-    "KUBEDAG_",
-    "PATH",
-    "HOME",
-    "PWD",
-    "LANG",
-    "HOSTNAME",
-    "PYTHON",
-    "USER",
-    "SHELL",
-    "TMPDIR",
-)
+_OURS = ("AIRFLOW_CTX_", "_AIRFLOW_PARSING_", "KUBEDAG_")
+_USUAL = {
+    *("AIRFLOW_HOME", "PATH", "HOME", "PWD", "LANG", "LANGUAGE", "HOSTNAME", "USER", "SHELL", "TMPDIR"),
+    *("PYTHONPATH", "PYTHONHOME", "PYTHON_VERSION"),
+}
 
 
 def main(arguments: list[str]) -> None:
@@ -146,19 +136,19 @@ def attempt(through: tuple[type[BaseException], ...] = ()) -> int:
     return 0
 
 
-def _fail(error: BaseException, plain: list[str]) -> int:
-    kinds = {kind.__name__ for kind in type(error).__mro__}
-    text = str(error)
-    if "KUBEDAG_SECRETS" in os.environ:
-        from kubedag.runtime.masking import Mask
+def _masked(text: str, plain: list[str]) -> str:
+    """The text goes into the run's status, which more people can read than the pod's Secrets."""
+    from kubedag.runtime.masking import Mask
 
-        text = Mask.of_task().text(text)
-        # One from a Secret is masked by now, and one from the ConfigMap is no secret.
-        plain = [*plain, *(name for name in lookup.needs() if name.startswith("AIRFLOW_VAR_"))]
-    # The text goes into the run's status, which more people can read than the pod's Secrets.
-    for name, value in sorted(os.environ.items(), key=lambda pair: -len(pair[1])):
-        if len(value) >= 6 and name not in plain and not name.startswith(_NOT_SECRET):
-            text = text.replace(value, "***")
+    # A Variable from a Secret is among the task's secrets, and one from the ConfigMap is none.
+    shown = {*plain, *_USUAL, *(name for name in lookup.needs() if name.startswith("AIRFLOW_VAR_"))}
+    others = (value for name, value in os.environ.items() if name not in shown and not name.startswith(_OURS))
+    lines = (line for value in others for line in value.splitlines() if len(line.strip()) >= 6)
+    return Mask(lines).text(Mask.of_task().text(text))
+
+
+def _fail(error: BaseException, plain: list[str]) -> int:
+    kinds, text = {kind.__name__ for kind in type(error).__mro__}, _masked(str(error), plain)
     if kinds & _SKIPS:
         words = ["skip"]
         print(f"Skipped: {text}", file=sys.stderr)

@@ -99,4 +99,5 @@ def _secrets_in(name: str) -> Iterator[str]:
                 return
     with suppress(ValueError):
         yield from sensitive(json.loads(text))
+    yield from sensitive(text)
     yield text

@@ -23,21 +23,22 @@ def run(block: dict[str, Any], sensor: bool) -> Any:
     if sensor and response.status_code == 404:
         return False
     hook.check_response(response)
-    if "responseCheck" in block and not _evaluate(block, "responseCheck", response):
+    if "responseCheck" in block and not evaluate(block["responseCheck"], "responseCheck", response):
         if sensor:
             return False
         raise HookError("ResponseCheckFailed", f"responseCheck is false: {block['responseCheck'].strip()}")
-    value = _evaluate(block, "responseFilter", response) if "responseFilter" in block else response.text
+    wanted = block.get("responseFilter")
+    value = response.text if wanted is None else evaluate(wanted, "responseFilter", response)
     return PokeReturnValue(True, value) if sensor else value
 
 
-def _evaluate(block: dict[str, Any], field: str, response: Any) -> Any:
+def evaluate(source: str, field: str, response: Any) -> Any:
     from jinja2 import StrictUndefined, Undefined
     from jinja2.sandbox import SandboxedEnvironment
 
     names = context.get_current_context() if context.current else {}
     try:
-        expression = SandboxedEnvironment(undefined=StrictUndefined).compile_expression(block[field], False)
+        expression = SandboxedEnvironment(undefined=StrictUndefined).compile_expression(source, False)
         value: Any = expression(**names, response=response, len=len)
         if isinstance(value, Undefined):
             str(value)  # raises, with the name that is missing

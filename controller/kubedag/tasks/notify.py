@@ -26,4 +26,4 @@ def run(block: dict[str, Any], sensor: bool) -> Any:
 
 def _flat(values: Any) -> list[str]:
     """A template may give a list."""
-    return [str(one) for each in values for one in (each if isinstance(each, list) else [each]) if one]
+    return [str(one) for each in values for one in (each if isinstance(each, (list, tuple, set)) else [each]) if one]

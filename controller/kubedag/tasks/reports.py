@@ -56,8 +56,8 @@ def moment(seconds: float) -> datetime:
 
 
 def without_password(uri: str) -> str:
-    """A catalog has many readers."""
-    return re.sub(r"^([\w+.-]+://)[^/:@]*:[^/]*@", r"\1", uri)
+    """Nor its query, which may hold one. A catalog has many readers."""
+    return re.sub(r"^([\w+.:-]+://)(?:[^/:@]*:[^/]*@)?([^?]*).*", r"\1\2", uri)
 
 
 def parts(uri: str) -> tuple[str, str, str]:

@@ -18,7 +18,7 @@ MOST_ROWS = 100_000
 def run(block: dict[str, Any], sensor: bool) -> Any:
     source, query, parameters = SqlHook(block["connection"]), block["query"], block.get("parameters")
     if into := block.get("into"):
-        with source.stream(query, parameters) as (names, rows):
+        with source.stream(query, parameters, parse_json=False) as (names, rows):
             count = SqlHook(into["connection"]).load(into["table"], names, rows, into.get("before", ()))
         print(f"Copied {count} rows into {into['table']}.")
         return count
