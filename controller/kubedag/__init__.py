@@ -1,49 +1,10 @@
 """Airflow's way of running pipelines, as one Kubernetes operator. These names are for DAGs and their tasks."""
 
-# ruff: noqa: F403, F405
-
 import sys
 
 TYPE_CHECKING = False  # every task's pod imports this file, and `typing` is slow to import
 if TYPE_CHECKING:
-    from kubedag.sdk import *
-
-# The SDK's, written out so that asking for a submodule does not load it.
-__all__ = [
-    "DAG",
-    "Asset",
-    "AssetAll",
-    "AssetAny",
-    "BaseHook",
-    "BaseOperator",
-    "BaseSensorOperator",
-    "Connection",
-    "Context",
-    "DagRunState",
-    "Dataset",
-    "FailTask",
-    "Label",
-    "Param",
-    "PokeReturnValue",
-    "SkipTask",
-    "State",
-    "TaskGroup",
-    "TaskInstanceState",
-    "TriggerRule",
-    "Variable",
-    "WeightRule",
-    "XComArg",
-    "chain",
-    "chain_linear",
-    "cross_downstream",
-    "dag",
-    "defer",
-    "get_current_context",
-    "setup",
-    "task",
-    "task_group",
-    "teardown",
-]
+    from kubedag.sdk import *  # noqa: F403
 
 # A task that needs only these does not wait for the SDK.
 _IN_RUNTIME = {
@@ -60,10 +21,16 @@ _AIRFLOW_PACKAGES = ("operators", "sensors", "hooks", "providers", "models", "ut
 if not TYPE_CHECKING:  # or a type checker would accept any name
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module 'kubedag' has no attribute {name!r}")
-        home = f"kubedag.runtime.{_IN_RUNTIME[name]}" if name in _IN_RUNTIME else "kubedag.sdk"
-        return getattr(__import__(home, fromlist=[name]), name)
+        if name in _IN_RUNTIME:
+            return getattr(__import__(f"kubedag.runtime.{_IN_RUNTIME[name]}", fromlist=[name]), name)
+        from importlib import import_module, util
+
+        # `from kubedag import hooks` asks here first, and must not load the SDK.
+        if name == "__all__" or not (name.startswith("_") or util.find_spec(f"kubedag.{name}")):
+            sdk = import_module("kubedag.sdk")
+            if name in ("__all__", *sdk.__all__):
+                return getattr(sdk, name)
+        raise AttributeError(f"module 'kubedag' has no attribute {name!r}")
 
 
 class _AirflowPaths:

@@ -53,6 +53,11 @@ MISTAKES = {
     "template": ('BashOperator(task_id="c", bash_command="echo {{ dss }}")', '"dss" is undefined'),
     "template-file": ('BashOperator(task_id="c", bash_command="gone.sh")', 'there is no template "gone.sh"'),
     "macro-without-python": ('KubernetesPodOperator(task_id="c", image="x", cmds=["{{ now() }}"])', "in a @task"),
+    "smart": ('PythonSensor(task_id="c", python_callable=print, mode="smart")', "a smart sensor is shared"),
+    "unnamed-zone": (
+        'with DAG("o", start_date=datetime(2026, 1, 1, tzinfo=__import__("dateutil.tz").tz.gettz("CET"))): one()',
+        "zone has no name",
+    ),
     "schedule": ('with DAG("other", schedule="61 * * * *"): one()', "spec.schedule"),
     "exception": ("1 / 0", "ZeroDivisionError"),
     "syntax": ("a >>", "SyntaxError"),
@@ -77,6 +82,7 @@ def test_nothing_is_dropped_in_silence(tmp_path):
             EmptyOperator(task_id="a", queue="big", sla=timedelta(hours=1))
         EmptyOperator(task_id="stray")
         DAG("unkept")
+        with DAG("pod"): KubernetesPodOperator(task_id="a", image="i", cmds=["$(A)", "$(date)"], env_vars={"A": "1"})
         """,
     )
     assert [(each.line, each.severity, each.problem.message.partition(". ")[0]) for each in checked(path)[1]] == [
@@ -85,6 +91,7 @@ def test_nothing_is_dropped_in_silence(tmp_path):
         (3, "warning", "sla without email or sla_miss_callback has no effect here"),
         (4, "error", 'the task "stray" is in no DAG'),
         (5, "warning", 'the DAG "unkept" is left out'),
+        (6, "warning", "$(A), which Kubernetes expands only in a pod_override, has no effect here"),
     ]
 
 
@@ -126,7 +133,12 @@ def test_outside_a_task_there_is_the_function_and_no_context():
 
 def test_every_exported_name_exists():
     assert all(getattr(kubedag, name) is getattr(sdk, name) for name in kubedag.__all__)
-    assert kubedag.__all__ == sdk.__all__
+    assert not hasattr(kubedag, "scope")
+
+
+def test_a_task_that_needs_no_sdk_does_not_load_it():
+    source = "import sys; from kubedag import Variable, hooks; sys.exit('kubedag.sdk' in sys.modules)"
+    subprocess.run([sys.executable, "-c", source], check=True)
 
 
 def test_a_type_checker_knows_the_arguments(tmp_path):

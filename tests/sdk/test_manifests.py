@@ -114,6 +114,7 @@ def test_each_task_gets_the_ids_that_its_own_code_names(tmp_path):
     (tmp_path / "lazy.py").write_text("from kubedag import Variable\ndef go():\n    return Variable.get('lazy')")
     source = """
         from kubedag.hooks import BaseHook, HttpHook, PostgresHook, RedisHook
+        from kubedag import Variable as Setting
         CACHE = "cache"
         def setting(name):
             return Variable.get(name)
@@ -122,7 +123,7 @@ def test_each_task_gets_the_ids_that_its_own_code_names(tmp_path):
                 super().__init__(**kwargs)
                 self.pg_conn_id = pg_conn_id
             def execute(self, context):
-                PostgresHook(self.pg_conn_id), Variable.get(key="batch")
+                PostgresHook(self.pg_conn_id), Setting.get(key="batch")
         with DAG("flow"):
             @task
             def direct():
@@ -155,19 +156,43 @@ def test_templates_in_files_and_constant_macros_are_written_in(tmp_path):
     (tmp_path / "sql").mkdir()
     (tmp_path / "sql" / "day.sql").write_text("select * from {{ schema }}.t where {% include 'when.sql' %}\n")
     (tmp_path / "sql" / "when.sql").write_text("day = '{{ ds }}'\n")
-    (tmp_path / "go.sh").write_text("echo {{ params.schema }} schema\n")
+    (tmp_path / "go.sh").write_text("\ufeffecho {{ params.schema }} schema\r\n")
     source = """
+        LABELLED = {"metadata": {"labels": {"script": "go.sh"}}}
         with DAG("flow", template_searchpath="sql", user_defined_macros={"schema": "prod"}):
             SQLExecuteQueryOperator(task_id="a", conn_id="db", sql="day.sql")
-            BashOperator(task_id="b", bash_command="go.sh")
+            BashOperator(task_id="b", bash_command="go.sh", executor_config={"pod_override": LABELLED})
             BashOperator(task_id="c", bash_command="./go.sh ")
     """
     tasks = tasks_of(written(tmp_path, source))
     assert tasks["a"]["sql"]["query"] == "select * from {{ 'prod' }}.t where day = '{{ ds }}'\n"
     assert (tasks["b"]["bash"], tasks["c"]["bash"]) == ("echo {{ params.schema }} schema\n", "./go.sh ")
+    assert tasks["b"]["executorConfig"]["podOverride"]["metadata"]["labels"] == {"script": "go.sh"}
 
 
 def test_code_can_stay_in_the_image_while_other_files_travel(tmp_path):
     (tmp_path / "rates.csv").write_text("1,2")
     source = '\nwith DAG("flow", ship_code=False, files=["*.csv"]): task(print, image="mine:1")()'
     assert specs(written(tmp_path, source))["flow"]["files"] == {"rates.csv": "1,2"}
+
+
+def test_a_query_takes_the_image_that_it_names_and_no_default(tmp_path):
+    source = """
+        with DAG("named"):
+            for name in "ab": SQLExecuteQueryOperator(task_id=name, conn_id="db", sql="SELECT 1", image="drivers")
+        with DAG("default", default_args={"image": "app"}):
+            SQLExecuteQueryOperator(task_id="a", conn_id="db", sql="SELECT 1")
+    """
+    found = specs(written(tmp_path, source))
+    assert [each.get("image") for spec in found.values() for each in spec["tasks"]] == ["drivers", "drivers", None]
+    assert found["default"]["defaultArgs"] == {"image": "app"}  # for its callbacks
+
+
+def test_one_tasks_end_is_not_the_dags_and_a_zone_can_be_named_apart(tmp_path):
+    source = """
+        start = datetime(2026, 1, 1, tzinfo=timezone(timedelta(hours=5.5)))
+        with DAG("flow", schedule="@daily", start_date=start, timezone="Asia/Kolkata"):
+            EmptyOperator(task_id="old", end_date=datetime(2026, 2, 1)), EmptyOperator(task_id="new")
+    """
+    spec = specs(written(tmp_path, source))["flow"]
+    assert (spec["startDate"], spec.get("endDate")) == ("2026-01-01T00:00:00+05:30", None)

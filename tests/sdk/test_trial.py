@@ -1,6 +1,7 @@
 """What compiled DAGs do. `dag.test()` takes the operator's own path, but for the processes."""
 
 import os
+import re
 import runpy
 import sqlite3
 import threading
@@ -14,10 +15,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from kubedag import DAG, BaseOperator, Variable, sdk, task
+from kubedag import DAG, BaseOperator, Variable, sdk, task, task_group
 from kubedag.exceptions import AirflowFailException, AirflowSkipException
 from kubedag.model.problems import KubedagError
-from kubedag.operators import BashOperator, HttpOperator, PythonOperator, SQLExecuteQueryOperator
+from kubedag.operators import BashOperator, EmailOperator, HttpOperator, PythonOperator, SQLExecuteQueryOperator
 from kubedag.sensors import BashSensor, FileSensor, TimeDeltaSensor
 from tests.sdk.authoring import TWINS
 
@@ -162,12 +163,14 @@ def test_exceptions_skip_or_fail_without_a_retry_and_callbacks_hear():
     assert sorted(heard) == [("fail", "AirflowFailException: no"), ("retry", "ValueError: no"), ("run", "")]
 
 
-def test_a_variable_may_be_missing_if_it_has_a_default():
+def test_a_variable_may_be_missing_if_it_has_a_default(capfd):
     with DAG("flow") as flow:
         task(lambda: Variable.get("absent", "fallback"), task_id="soft")()
         task(lambda ds: Variable.get("computed_" + ds), task_id="computed")()
+        task(lambda ds: Variable.get("unseen_" + ds, None), task_id="unseen")()
     run = flow.test(DAY)
     assert run.xcom_pull("soft") == "fallback"
+    assert re.findall(r"using the default.*\[(.*)\]", "".join(capfd.readouterr())) == ["unseen_2026-03-01"]
     assert "Add variables: [computed_2026-03-01]" in run.get_task_instance("computed").message
 
 
@@ -250,3 +253,69 @@ def test_an_interrupt_and_a_mistake_reach_the_caller():
         flow.test()
     with flow, pytest.raises(KubedagError, match=r"test_trial.py:\d+: argument 1 cannot travel"):
         same(object()).operator.dag.test()
+
+
+def test_a_pushed_value_is_kept_as_it_was_and_a_decimal_zero_is_false():
+    @task.short_circuit
+    def gate(ti):
+        ti.xcom_push("rows", rows := [1])
+        rows.clear()
+        return Decimal(0)
+
+    with DAG("flow") as flow:
+        gate() >> same(1)
+    run = flow.test()
+    assert (run.xcom_pull("gate", "rows"), states(run)["same"]) == ([1], "skipped")
+
+
+def test_an_item_reaches_only_what_it_was_given_to():
+    class Own(BaseOperator):
+        def __init__(self, fields, **kwargs):
+            super().__init__(**kwargs)
+            self.wanted = fields
+
+        def execute(self, context):
+            return self.wanted
+
+    class Dated(Own):
+        template_fields = ("day",)
+
+        def __init__(self, day="{{ ds }}", **kwargs):
+            super().__init__(**kwargs)
+            self.day, self.wanted = day, day
+
+    @task_group
+    def each(values):
+        task(lambda values="own": values, task_id="unpassed")()
+        same(values)
+
+    with DAG("flow") as flow:
+        each.expand(values=[1])
+        Own.partial(task_id="own").expand(fields=["a"])
+        Dated.partial(task_id="dated").expand(fields=["a"])
+        same(flow.param("items", 3))
+    run = flow.test(DAY)
+    assert [run.xcom_pull(name) for name in flow.task_ids] == [["own"], [1], ["a"], [DAY], 3]
+
+
+def test_outside_values_stay_text_in_an_operator_that_runs_as_python(web, mailbox, monkeypatch, tmp_path):
+    def own(kind):
+        return type(kind.__name__, (kind,), {"pre_execute": lambda self, context: None})
+
+    monkeypatch.setenv("AIRFLOW_CONN_HTTP_DEFAULT", f"http://{web.place}")
+    monkeypatch.setenv("AIRFLOW_CONN_SMTP_DEFAULT", mailbox.uri())
+    monkeypatch.setenv("AIRFLOW_CONN_DB", "sqlite://")
+    web.answer("/a%2Fb%3Fc/x", "found")
+    params = {"code": f"; touch {tmp_path}/made", "path": "a/b?c", "tag": "<b>", "n": "1--", "word": "ok"}
+    with DAG("flow", params=params) as flow:
+        own(BashOperator)(task_id="bash", bash_command="echo {{ params.code }}")
+        own(SQLExecuteQueryOperator)(task_id="sql", conn_id="db", sql="SELECT {{ params.n }} + 1")
+        own(BashOperator)(task_id="word", bash_command="echo {{ params.word }} {{ params.path | safe }}")
+        HttpOperator(task_id="http", endpoint="{{ params.path }}/x", response_check=lambda got: got.ok)
+        own(EmailOperator)(task_id="mail", to="a@example.com", subject="s", html_content="<p>{{ params.tag }}</p>")
+        task.bash(task_id="given")(lambda: "echo {{ ds.__class__.__mro__ }}")()
+    run = flow.test(DAY)
+    for name, said in {"bash": "could run as code", "sql": "could run as code", "given": "unsafe"}.items():
+        assert said in run.get_task_instance(name).message
+    assert (run.xcom_pull("word"), run.xcom_pull("http"), list(tmp_path.iterdir())) == ("ok a/b?c", "found", [])
+    assert mailbox.messages[0].get_content().strip() == "<p>&lt;b&gt;</p>"

@@ -13,7 +13,7 @@ from typing import Any
 
 from kubedag.compiler.needs import Needs, Walk
 from kubedag.compiler.sources import Sources
-from kubedag.compiler.tasks import PODLESS, Tasks
+from kubedag.compiler.tasks import PODLESS, Tasks, has_own_image
 from kubedag.compiler.values import duration, listed, plain, present
 from kubedag.model import names
 from kubedag.model.base import Json
@@ -31,7 +31,7 @@ _SHARED = (
     *("retries", "retryDelay", "retryExponentialBackoff", "maxRetryDelay", "executionTimeout", "dependsOnPast"),
     *("pool", "priorityWeight", "weightRule", "alerts"),
 )
-_SHARED_BY_PODS = ("image", "env", "executorConfig", "startupTimeout")
+_SHARED_BY_PODS = ("env", "executorConfig", "startupTimeout")
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,7 +154,9 @@ def _schedule(dag: DAG, tasks: Tasks) -> Json:
     options, dates = vars(dag), {}
     for name, pick in (("start_date", min), ("end_date", max)):
         own = {task: moment for task in dag.tasks if (moment := vars(task).get(name))}
-        dates[name] = options.get(name) or dag.default_args.get(name) or pick(own.values(), default=None)
+        endless = name == "end_date" and len(own) < len(dag.task_dict)  # one task's end is not the DAG's
+        of_tasks = None if endless else pick(own.values(), default=None)
+        dates[name] = options.get(name) or dag.default_args.get(name) or of_tasks
         for task in (task for task, moment in own.items() if moment != dates[name]):
             tasks.idle.setdefault(f"a task's {name} that differs from its DAG's", task.origin)
     schedule: Any = dag.schedule
@@ -163,7 +165,8 @@ def _schedule(dag: DAG, tasks: Tasks) -> Json:
         schedule, assets = None, schedule
     elif not isinstance(schedule, str | timedelta | None):
         raise DefinitionError(f"schedule cannot be a {type(schedule).__name__}. Use cron, a timedelta or assets.")
-    zone = options.get("timezone") or _zone(dates["start_date"])
+    if not (zone := options.get("timezone") or _zone(dates["start_date"])):
+        raise DefinitionError("start_date's zone has no name. Use a ZoneInfo, or pass timezone= to the DAG.")
     return present(
         schedule=duration(schedule),
         timetable=options.get("timetable"),
@@ -175,14 +178,14 @@ def _schedule(dag: DAG, tasks: Tasks) -> Json:
     )
 
 
-def _zone(moment: object) -> str:
+def _zone(moment: object) -> str | None:
     if not isinstance(moment, datetime) or moment.tzinfo is None:
         return "UTC"
     if name := getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None):
         return str(name)
     hours, rest = divmod(moment.utcoffset() or timedelta(), timedelta(hours=1))
-    if rest:
-        raise DefinitionError("start_date's zone has no name. Use a ZoneInfo, or pass timezone= to the DAG.")
+    if rest or len({moment.replace(month=each, day=1).utcoffset() for each in (1, 7)}) > 1:
+        return None
     return f"Etc/GMT{-hours:+}" if hours else "UTC"
 
 
@@ -230,7 +233,8 @@ def hoist(tasks: list[Json]) -> Json:
     """Moves what all tasks share to `defaultArgs`."""
     defaults = {}
     with_pods = [each for each in tasks if not each.keys() & PODLESS]
-    for fields, among in ((_SHARED, tasks), (_SHARED_BY_PODS, with_pods)):
+    take_image = [each for each in with_pods if not has_own_image(each)]
+    for fields, among in ((_SHARED, tasks), (("image",), take_image), (_SHARED_BY_PODS, with_pods)):
         for name in fields if len(among) > 1 else ():
             if not all(name in each for each in among):
                 continue
@@ -265,6 +269,8 @@ def _alerts(dag: DAG, tasks: Tasks, defaults: Json, written: list[Json]) -> list
             defaults[name] = wanted
             for task in written:
                 task.setdefault(name, [])
-    if found and (image := dag.default_args.get("image")):
+    # So do those of a task that runs in an image of ours.
+    wants_image = found or any(has_own_image(each) and "image" not in each for each in written)
+    if wants_image and (image := dag.default_args.get("image")):
         defaults.setdefault("image", image)
     return [*found, *plain(list(vars(dag).get("alerts", ())), "alerts")]

@@ -1,5 +1,6 @@
 """Each built-in operator as a kind of task in a manifest."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from functools import singledispatch
@@ -17,6 +18,7 @@ from kubedag.sdk.references import Reference
 
 LAYERS = "podLayers"
 """Not a field: what goes under the task's `executorConfig`."""
+EMITTER = "kubedag.tasks.lineage:emit"
 
 
 @singledispatch
@@ -63,6 +65,10 @@ def _pod(task: builders.KubernetesPodOperator, write: Writer) -> Json:
     if isinstance(env, list):
         env = {each["name"]: each.get("value", "") for each in env if "valueFrom" not in each}
     command, args = (write.text(write.shaped(getattr(task, name), name)) for name in ("cmds", "arguments"))
+    known = {*env, *(each["name"] for each in sourced)}
+    known |= {str(each.deploy_target).upper() for each in task.pod.get("secrets") or ()}
+    for name in sorted(known.intersection(re.findall(r"\$\((\w+)\)", str([command, args, env])))):
+        task.idle[f"$({name}), which Kubernetes expands only in a pod_override,"] = task.origin
     return {"container": present(command=command, args=args)} | present(
         image=write.text(task.image),
         env=environment(env, write),
@@ -106,7 +112,9 @@ def addresses(given: Any) -> list[Any]:
 @block.register(waiting.HttpSensor)
 def _http(task: Any, write: Writer) -> Json | None:
     # Airflow sends a dict as a form or a query, and the manifest would send it as JSON.
-    form = isinstance(task.data, Mapping | Reference) or (task.data and task.method == "GET")
+    form = isinstance(task.data, Mapping | Reference | list | tuple) or (
+        task.data and str(task.method).upper() == "GET"
+    )
     if form or callable(task.response_check) or callable(task.response_filter):
         return None
     fields = present(
@@ -146,9 +154,7 @@ def _file(task: waiting.FileSensor, write: Writer) -> Json:
 def _emitter(task: DatahubEmitterOperator, write: Writer) -> Json:
     given = present(metadata=task.metadata, upstreams=task.upstreams, downstream=task.downstream_dataset)
     kwargs = {name: write.json(each, name, tags=False) for name, each in given.items()}
-    return {
-        "python": {"callable": "kubedag.tasks.lineage:emit", "kwargs": {"connection": task.datahub_conn_id, **kwargs}}
-    }
+    return {"python": {"callable": EMITTER, "kwargs": {"connection": task.datahub_conn_id, **kwargs}}}
 
 
 def _wait(task: waiting.BaseSensorOperator, /, **cause: Any) -> Json:

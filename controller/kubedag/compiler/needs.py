@@ -19,11 +19,14 @@ from typing import Any
 
 from kubedag import hooks
 from kubedag.compiler.sources import Sources
+from kubedag.hooks.http import METHODS
+from kubedag.runtime.variables import Variable
 from kubedag.sdk.base import BaseOperator
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _FRAMEWORKS = ("kubedag.", "airflow.", "kubernetes.", "pydantic.", "builtins")
 _ID = re.compile(r"[A-Za-z0-9_.-]+")
+_READS_VARIABLE = r"(Variable|\bvar'?\]?(\.value|\.json|\['value'\]|\['json'\]))\.get$"
 _IN_TEMPLATE = r"""(?:\.get\(\s*['"]([\w.-]+)|\[['"]([\w.-]+)|\.(\w+))"""
 
 
@@ -174,12 +177,14 @@ class Walk:
         if name.endswith("Hook"):
             default = getattr(target or getattr(hooks, name, None), "default_conn_name", None)
             given = [_value(each, names) for each in call.args[:2]]
-            given = [each for each in given if each not in ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD")]
+            given = [each for each in given if each not in METHODS]
+            if len(given) == 2 and str(given[0]).upper() in METHODS and str(given[1]).upper() not in METHODS:
+                del given[0]
             named = given or any(str(key).endswith("conn_id") for key in keywords)
             needs.connections.update(_ids(given[0] if given else None if named else default))
         if self._arguments or name.endswith("Hook"):
             needs.add_arguments(keywords)
-        if re.search(r"(Variable|\bvar'?\]?(\.value|\.json|\['value'\]|\['json'\]))\.get$", called):
+        if re.search(_READS_VARIABLE, called) or (isinstance(target, staticmethod) and target.__func__ is Variable.get):
             needs.variables.update(_ids(first or keywords.get("key")))
         elif name in ("get_connection", "get_hook") or called.endswith("Connection.get"):
             needs.connections.update(_ids(first or keywords.get("conn_id")))

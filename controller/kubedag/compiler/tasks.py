@@ -13,6 +13,7 @@ from kubedag.compiler.sources import Sources
 from kubedag.compiler.values import Writer, duration, listed, plain, present
 from kubedag.model.base import Json
 from kubedag.model.task import TaskSettings
+from kubedag.render.work import BUILT_IN
 from kubedag.runtime import context
 from kubedag.sdk import pod
 from kubedag.sdk.base import BaseOperator, MappedOperator
@@ -23,7 +24,7 @@ from kubedag.sdk.lineage import name_of
 from kubedag.sdk.options import IDLE_IN_PODS
 from kubedag.sdk.python import BaseBranchOperator, PythonOperator, ShortCircuitOperator
 from kubedag.sdk.references import Named, Reference, leaves_of
-from kubedag.sdk.templating import is_template
+from kubedag.sdk.templating import CODE_FIELDS, escaped, is_built_in, is_template
 from kubedag.sdk.waiting import BaseSensorOperator
 
 _AS_THEY_ARE = (
@@ -89,10 +90,11 @@ class Tasks:
         found |= present(dependsOn=[each.task_id for each in task.upstream])
         found |= write.expansion(task.expansion) if task.expansion else {}
         found |= present(role=_role(task, kind)) | _settings(options, task.is_teardown)
+        write.reads_files = False  # the pod's settings are no fields of the operator
         if not work.keys() & PODLESS:
             found |= present(
                 sensor=_sensor(model) if isinstance(model, BaseSensorOperator) else None,
-                image=work.get("image") or write.text(task.own_options.get("image")),
+                image=work.get("image") or write.text(_image(task, work)),
                 env=kinds.environment(task.own_options.get("env"), write) | work.get("env", {}),
                 executorConfig=write.text(pods.executor_config(task, layers)),
             )
@@ -164,14 +166,19 @@ class Tasks:
         self.runs_python = True
         name, fields = f"{self.file}:{pod.label(task)}", task.fields()
         _check(task, kind)
+        if isinstance(model, BaseSensorOperator) and model.mode == "smart":
+            raise DefinitionError('a smart sensor is shared, so it cannot run the code of one DAG. Use "reschedule".')
         if isinstance(task, PythonOperator) and _is_direct(task):
             args = [write.json(each, f"argument {at + 1}") for at, each in enumerate(listed(task.op_args))]
             kwargs = {key: write.json(each, f'the argument "{key}"') for key, each in task.op_kwargs.items()}
             python = present(callable=name, args=args, kwargs=kwargs)
         else:
-            sent = {key: write.json(each, key) for key, each in fields.items() if each not in (None, [], {})}
+            given = {key: each for key, each in fields.items() if each not in (None, [], {})}
+            sent = {key: write.json(escaped(task, key, each, write.opened), key) for key, each in given.items()}
             python = present(callable=f"{name}.execute", args=sent and [sent])
-        if write.functions:
+        # As an argument, a script or a query would be rendered like any text.
+        scripts = [each for key, each in fields.items() if key in CODE_FIELDS and is_built_in(task, key)]
+        if write.functions or write.needs_guard(scripts):
             dag, walk = task.dag, Walk(self.reader, needs)
             for each in write.functions:
                 walk.visit({**(dag.user_defined_macros or {}), **(dag.user_defined_filters or {})}[each], anywhere=True)
@@ -204,6 +211,15 @@ class Tasks:
             for each in functions:
                 walk.visit(each, anywhere=True)
         yield from plain(list(task.own_options.get("alerts", ())), "alerts")
+
+
+def has_own_image(work: Json) -> bool:
+    """Whether it runs in an image of ours, with its drivers, unless the task itself names another."""
+    return not work.keys().isdisjoint(BUILT_IN) or work.get("python", {}).get("callable") == kinds.EMITTER
+
+
+def _image(task: BaseOperator, work: Json) -> Any:
+    return None if has_own_image(work) and "image" not in task.own_names else task.own_options.get("image")
 
 
 def _is_direct(task: PythonOperator) -> bool:

@@ -11,7 +11,7 @@ from kubedag.runtime import context, tagged
 from kubedag.sdk import templating
 from kubedag.sdk.base import BaseOperator
 from kubedag.sdk.errors import DefinitionError
-from kubedag.sdk.references import RETURN_VALUE, Expansion, Named, Reference, XComArg, leaves_of, subscripts
+from kubedag.sdk.references import RETURN_VALUE, Expansion, Named, Reference, XComArg, is_param, leaves_of, subscripts
 
 _ONE_EXPRESSION = re.compile(r"\{\{-?((?:(?!\}\}|\{\{).)*?\}?)-?\}\}\n?", re.DOTALL)
 _TEXT_NAMES = {"run_id", *(name for name, (_, _, form) in context.DATES.items() if form is not None)}
@@ -54,9 +54,14 @@ class Writer:
         """The user-defined macros and filters that its templates call."""
         self.templates: list[str] = []
         self.files: list[Path] = []
+        self.reads_files = True
+        """Whether a string such as `load.sql` stands for that file's text."""
+
+    def opened(self, path: str) -> None:
+        self.files.append(Path(path))
 
     def template(self, text: str) -> str:
-        source = templating.read(self._task, text, lambda path: self.files.append(Path(path)))
+        source = templating.read(self._task, text, self.opened) if self.reads_files else text
         dag = self._task.dag
         if not templating.is_template(source):
             return source
@@ -102,9 +107,9 @@ class Writer:
         def leaf(each: Any) -> Any:
             if isinstance(each, Reference):
                 return f"{{{{ {self.expression(each)} }}}}"
-            return (
-                self.template(each) if isinstance(each, str) else each.isoformat() if isinstance(each, date) else each
-            )
+            if isinstance(each, str):
+                return self.template(each)
+            return each.isoformat() if isinstance(each, date) else each
 
         return plain(templating.rebuilt(value, leaf), "a value")
 
@@ -115,9 +120,14 @@ class Writer:
         )
         if any(re.search(rf"\{{\{{[^}}]*{templating.OUTSIDE}", each) for each in written):
             raise DefinitionError("a mapped script or query cannot hold a value from outside the DAG. Pass it in env.")
-        if isinstance(value, Reference) and not (isinstance(value, Named) and value.scope == "params"):
+        if isinstance(value, Reference) and not is_param(value):
             return f"{{{{ {self.expression(value)} | safe }}}}"
         return [self.code(each) for each in value] if isinstance(value, list | tuple) else self.text(value)
+
+    def needs_guard(self, value: Any) -> bool:
+        """Whether a script or a query takes a value from outside the DAG."""
+        sources = (templating.read(self._task, each) for each in leaves_of(value) if isinstance(each, str))
+        return any(map(is_param, leaves_of(value))) or any(templating.guarded(each, "") != each for each in sources)
 
     def shaped(self, value: Any, what: str) -> Any:
         """For a field whose keys, or length, the manifest must show."""

@@ -66,8 +66,8 @@ class Call:
             with __import__("kubedag.bridge.start", fromlist=["session"]).session(self) as session:
                 return self._call(session.function(target), callback)
         if in_dag_file:
-            function = __import__("kubedag.sdk.pod", fromlist=["find"]).find(path, name, self.spec["facts"])
-            return self._call(function, callback)
+            function, mapped = __import__("kubedag.sdk.pod", fromlist=["find"]).find(path, name, self.spec["facts"])
+            return self._call(function, callback, takes_item=mapped)
         return self._call(_load(target), callback)
 
     def item(self) -> dict[str, Any]:
@@ -83,12 +83,12 @@ class Call:
         found: dict[str, str] = json.loads(self._inputs.read("variables"))
         return found
 
-    def _call(self, function: Callable[..., Any], callback: bool) -> dict[str, Any]:
+    def _call(self, function: Callable[..., Any], callback: bool, takes_item: bool = True) -> dict[str, Any]:
         args, kwargs = json.loads(self.spec["arguments"], object_hook=self._revive)
         self.context.item = self.item()
         if callback and self._wants_context(function, len(args), kwargs):
             args.append(context.get_current_context())
-        keywords = self._keywords(function, len(args), self.context.item, kwargs)
+        keywords = self._keywords(function, len(args), self.context.item if takes_item else {}, kwargs)
 
         def once() -> Any:
             result = function(*args, **keywords)
@@ -99,6 +99,8 @@ class Call:
             return result
 
         result = waiting.poke(once) if self.spec.get("sensor") else once()
+        if not self.spec["typed"] and type(result).__name__ == "Decimal" and not result:
+            result = 0  # a short circuit's choice travels as plain JSON, where "0" would be true
         if result is not None and self.spec["push"]:
             self.context.pushed[RETURN_VALUE] = result
         return self.context.pushed

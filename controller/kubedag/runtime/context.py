@@ -130,6 +130,11 @@ class TaskInstance(Record):
     def xcom_push(self, key: str, value: Any) -> None:
         if not isinstance(key, str) or not 0 < len(key) <= 512:
             raise ValueError(f"{key!r} is not an XCom key. Use a string of 1 to 512 characters.")
+        from contextlib import suppress
+        from copy import deepcopy
+
+        with suppress(TypeError):  # what cannot be copied is no JSON either, which is explained as the task ends
+            value = deepcopy(value)  # the task may go on to change it
         self._own[key] = value
 
 

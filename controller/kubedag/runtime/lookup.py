@@ -34,6 +34,10 @@ def check_needs() -> None:
             raise error
 
 
+def is_undeclared(kind: str, name: str) -> bool:
+    return "KUBEDAG_XCOM_PATH" in os.environ and env_name(kind, name) not in needs()
+
+
 def find(kind: str, name: str) -> str:
     variable = env_name(kind, name)
     for each in (variable, PREFIXES[kind] + name.upper()):

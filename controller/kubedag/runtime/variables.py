@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 
 from kubedag.runtime import lookup
 from kubedag.runtime.errors import NotFound, Refusal
@@ -23,9 +24,11 @@ class Variable:
         """`default_var` is Airflow 2's name for `default`."""
         try:
             text = lookup.find(lookup.VARIABLE, key)
-        except NotFound:
+        except NotFound as error:
             if default is _UNSET and default_var is _UNSET:
                 raise
+            if lookup.is_undeclared(lookup.VARIABLE, key):  # it may well exist
+                print(f"kubedag: using the default, since {error}", file=sys.stderr)
             return default_var if default is _UNSET else default
         try:
             return json.loads(text) if deserialize_json else text

@@ -93,6 +93,8 @@ class BaseOperator(Linkable):
         self.upstream: dict[BaseOperator, Origin] = {}
         self.downstream: dict[BaseOperator, None] = {}
         self.own_options: dict[str, Any] = {}
+        self.own_names = set(options)
+        """The options that do not come from `default_args`."""
         self.idle: dict[str, Origin] = {}
         self.task_group: TaskGroup | None = None
         self._dag: DAG | None = None
@@ -301,7 +303,12 @@ class MappedOperator(BaseOperator):
         self.set_upstream(expansion.outputs())
 
     def fields(self) -> dict[str, Any]:
-        given = {**self._defaults, **self.partial_kwargs}
+        import inspect  # slow, and few pods get here
+
+        given, mapped = {**self._defaults, **self.partial_kwargs}, self.expansion.items()
+        for name, each in inspect.signature(self.operator_class.__init__).parameters.items():
+            if isinstance(each.default, str) and name not in mapped:  # a default may be a template too
+                given.setdefault(name, each.default)
         return {name: given[name] for name in self.operator_class.template_fields if name in given}
 
     def unmap(self, values: Mapping[str, Any]) -> BaseOperator:

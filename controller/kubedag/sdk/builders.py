@@ -107,25 +107,23 @@ class HttpOperator(BaseOperator):
 
 def request(task: Any, context: Context, sensor: bool) -> Any:
     from kubedag.hooks import HttpHook
+    from kubedag.tasks.http import evaluate
 
-    def apply(given: Any) -> Any:
-        if callable(given):
-            return call(given, [response], {}, context)
-        import jinja2
-
-        return jinja2.Environment().compile_expression(given)(**context, response=response, len=len)
+    def apply(field: str) -> Any:
+        given = getattr(task, field)
+        return call(given, [response], {}, context) if callable(given) else evaluate(given, field, response)
 
     with HttpHook(task.http_conn_id, task.method) as hook:
         response = hook.run(task.endpoint, task.data, task.headers, {"check_response": False})
     if sensor and response.status_code == 404:
         return False
     hook.check_response(response)
-    verdict = apply(task.response_check) if task.response_check else True
+    verdict = apply("response_check") if task.response_check else True
     if sensor:
         return verdict
     if not verdict:
         raise hook.error("the response did not pass response_check.")
-    return apply(task.response_filter) if task.response_filter else response.text
+    return apply("response_filter") if task.response_filter else response.text
 
 
 class SQLExecuteQueryOperator(BaseOperator):

@@ -50,12 +50,15 @@ class Named(Reference):
         """For an item: the list that it is one of."""
 
     def expression(self) -> str:
-        return (
-            self.scope + (f".{self.name}" if self.name.isidentifier() else f"[{self.name!r}]") + subscripts(self.steps)
-        )
+        dotted = self.name.isidentifier() and not hasattr(dict, self.name)  # `params.items` is a method
+        return self.scope + (f".{self.name}" if dotted else f"[{self.name!r}]") + subscripts(self.steps)
 
     def __repr__(self) -> str:
         return self.expression()
+
+
+def is_param(value: object) -> bool:
+    return isinstance(value, Named) and value.scope == "params"
 
 
 class XComArg(Reference, Linkable):

@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any
 from kubedag.runtime import context as names
 from kubedag.runtime.errors import Refusal
 from kubedag.sdk.errors import DefinitionError
-from kubedag.sdk.references import Named, Reference, XComArg
+from kubedag.sdk.references import Named, Reference, XComArg, is_param
 
 if TYPE_CHECKING:
     from kubedag.sdk.base import BaseOperator, Context
 
 _INCLUDE = r"""\{%-?\s*include\s+(['"])(.+?)\1\s*-?%\}"""
-OUTSIDE = r"\b(params|dag_run|run_id|ti|task_instance|task_instance_key_str|var|conn|item|output)\b"
-_CODE_FIELDS = ("bash_command", "sql", "preoperator")
+OUTSIDE = r"\b(params|dag_run|run_id|ti|task_instance|task_instance_key_str|var|conn|item|output|triggering_\w+)\b"
+CODE_FIELDS = ("bash_command", "sql", "preoperator", "destination_table")
+_ESCAPES = {"endpoint": "string | urlencode | replace('/', '%2F')", "html_content": "e"}
+_PRINT = re.compile(r"(?s)\{%-?\s*raw\s*-?%\}.*?endraw\s*-?%\}|(\{\{-?)(.*?)(-?\}\}(?!\}))")
 
 
 def is_template(text: str) -> bool:
@@ -37,7 +39,7 @@ def read(operator: BaseOperator, text: str, opened: Callable[[str], object] = la
                 "Add it. If this is a command and no file to render, end it with a space."
             )
         opened(path)
-        with open(path, encoding="utf-8") as file:
+        with open(path, encoding="utf-8-sig") as file:
             return include(file.read(), depth + 1)
 
     def include(source: str, depth: int) -> str:
@@ -74,8 +76,39 @@ def as_literal(text: str) -> Any:
         return text
 
 
+def guarded(source: str, filters: str) -> str:
+    """The template with each value from outside the DAG put through those filters."""
+    # A statement may put an outside value under any name.
+    statements = re.findall(r"(?s)\{%-?\s*(?:set|for|with|macro)\b.*?%\}", source)
+    renamed = any(re.search(OUTSIDE, each) for each in statements)
+
+    def guard(match: re.Match[str]) -> str:
+        if match[2] is None or re.search(r"\|\s*safe\s*$", match[2]) or not (renamed or re.search(OUTSIDE, match[2])):
+            return match[0]
+        return f"{match[1]} ({match[2]}) | {filters} {match[3]}"
+
+    return _PRINT.sub(guard, source)
+
+
+def escaped(operator: BaseOperator, field: str, value: Any, opened: Callable[[str], object] = lambda path: None) -> Any:
+    """Keeps outside values text in the URL or the HTML of a built-in operator that runs as Python."""
+    if field not in _ESCAPES or not is_built_in(operator, field) or not isinstance(value, str):
+        return value
+    source = read(operator, value, opened)
+    whole_url = field == "endpoint" and (first := _PRINT.match(source)) and first[0] == source
+    return value if whole_url or (safe := guarded(source, _ESCAPES[field])) == source else safe
+
+
+def is_built_in(operator: BaseOperator, field: str) -> bool:
+    """Whether it is a field of an operator of ours, which this one is or derives from."""
+    classes = getattr(operator, "operator_class", type(operator)).__mro__
+    return any(
+        each.__module__.startswith("kubedag.") and field in getattr(each, "template_fields", ()) for each in classes
+    )
+
+
 def _plain(value: Any) -> Any:
-    if not re.fullmatch(r"[\w.:+-]*", str(value)):
+    if not re.fullmatch(r"[\w.:+-]*", str(value)) or "--" in str(value):  # two dashes start a comment in SQL
         raise Refusal(
             "UnsafeValue",
             "a value from outside the DAG is not a plain word, number or date, and could run as code here. "
@@ -84,14 +117,20 @@ def _plain(value: Any) -> Any:
     return value
 
 
+def _is_safe(environment: object, owner: object, name: str, value: object) -> bool:
+    from jinja2.sandbox import is_internal_attribute
+
+    return not is_internal_attribute(owner, name)
+
+
 class PodRenderer:
     def __init__(self, operator: BaseOperator, context: Context, item: Mapping[str, Any]) -> None:
         self._operator, self._context, self._item = operator, context, item
 
     def fields(self) -> dict[str, Any]:
-        fields = self._operator.fields()
         return {
-            name: rebuilt(value, self.code if name in _CODE_FIELDS else self.value) for name, value in fields.items()
+            name: rebuilt(escaped(self._operator, name, value), self.code if name in CODE_FIELDS else self.value)
+            for name, value in self._operator.fields().items()
         }
 
     def value(self, value: Any) -> Any:
@@ -104,24 +143,9 @@ class PodRenderer:
     def code(self, value: Any) -> Any:
         """A script or a query, in which what comes from outside must be too plain to be code."""
         if not isinstance(value, str):
-            return self.value(value)
+            return _plain(self.value(value)) if is_param(value) else self.value(value)
         source = read(self._operator, value)
-        # A statement may put an outside value under any name.
-        renamed = any(
-            re.search(OUTSIDE, each) for each in re.findall(r"(?s)\{%-?\s*(?:set|for|with|macro)\b.*?%\}", source)
-        )
-
-        def guard(match: re.Match[str]) -> str:
-            if (
-                match[2] is None
-                or re.search(r"\|\s*safe\s*$", match[2])
-                or not (renamed or re.search(OUTSIDE, match[2]))
-            ):
-                return match[0]
-            return f"{match[1]} ({match[2]}) | plain_word {match[3]}"
-
-        pattern = r"(?s)\{%-?\s*raw\s*-?%\}.*?endraw\s*-?%\}|(\{\{-?)(.*?)(-?\}\}(?!\}))"
-        return self._render(re.sub(pattern, guard, source), False) if is_template(source) else source
+        return self._render(guarded(source, "plain_word"), False) if is_template(source) else source
 
     def _resolve(self, reference: Reference) -> Any:
         if isinstance(reference, XComArg):
@@ -141,11 +165,14 @@ class PodRenderer:
     def _render(self, source: str, native: bool) -> Any:
         try:
             import jinja2.nativetypes
+            import jinja2.sandbox
         except ImportError:
             message = "this template is rendered in the pod, whose image has no Jinja. Install jinja2 in it."
             raise Refusal("TemplateError", message) from None
         dag, ti = self._operator.dag, self._context["ti"]
-        environment = (jinja2.nativetypes.NativeEnvironment if native else jinja2.Environment)(
+        # In a sandbox, as in Airflow: the script that a function returns may hold what the function was given.
+        bases = (*([jinja2.nativetypes.NativeEnvironment] if native else []), jinja2.sandbox.SandboxedEnvironment)
+        environment = type("Environment", bases, {"is_safe_attribute": _is_safe})(
             undefined=jinja2.StrictUndefined,
             extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"],
             comment_start_string="\0#" if "${#" in source else "{#",
