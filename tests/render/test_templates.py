@@ -108,6 +108,7 @@ def test_expand_sorts_names_and_varies_the_last_fastest():
     ("task", "said"),
     [
         ({"expand": {"x": "{{ 'abc' }}"}}, "only a list or a map"),
+        ({"expand": {"x": "{{ '[1]' }}"}}, "write it to .KUBEDAG_XCOM_PATH"),
         ({"expandKwargs": "{{ [1] }}"}, "1 is not a map"),
         ({"expand": {"x": "{{ range(1000) }}", "y": "{{ range(1000) }}"}}, "1,000,000 instances"),
     ],

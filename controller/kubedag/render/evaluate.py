@@ -197,9 +197,9 @@ class _Scope:
             return {"stored": value._reference}
         if isinstance(value, str | bytes) or not hasattr(value, "__iter__"):
             shown = clip(repr(value), 80)
-            raise Unfit(
-                f"only a list or a map can be mapped over, and this is {shown}. Make it a list.", "InvalidMapping"
-            )
+            printed = isinstance(value, str) and value.startswith(("[", "{"))
+            fix = "That is text: have its task write it to $KUBEDAG_XCOM_PATH." if printed else "Make it a list."
+            raise Unfit(f"only a list or a map can be mapped over, and this is {shown}. {fix}", "InvalidMapping")
         items = []
         for each in value.items() if isinstance(value, Mapping) else value:
             items.append(self._dump(each))
