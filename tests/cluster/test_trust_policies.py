@@ -189,6 +189,15 @@ def test_a_manual_run_cannot_become_a_scheduled_one(writer):
         writer.patch("DagRun", "x", {"spec": {"runType": "scheduled"}})
 
 
+def test_a_run_keeps_the_params_that_were_checked(writer):
+    for name, spec in (("given", {"params": {"region": "eu"}}), ("none", {})):
+        writer.create(dagrun(name, **spec))
+        with forbidden("spec.params cannot change"):
+            writer.patch("DagRun", name, {"spec": {"params": {"region": "other"}}})
+    writer.create(dagrun(params={"a": [1, 1.5, {"b": None}]}))
+    writer.patch("DagRun", "x", {"metadata": {"labels": {"team": "sales"}}})
+
+
 def test_a_scheduled_run_takes_requests(ns):
     name = name_of(ns.create(annotated(dagrun("etl-20260301t210000", runType="scheduled"), "1234")))
     patched = ns.account("on-call", "kubedag-operate").patch("DagRun", name, {"spec": {"requests": [CLEAR]}})
