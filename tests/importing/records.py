@@ -6,8 +6,8 @@ from pathlib import Path
 from kubedag.airflow.choices import Choices
 from kubedag.airflow.dags import convert
 from kubedag.airflow.extractor.layout import Layout
+from kubedag.airflow.extractor.secrets import Variables
 from kubedag.airflow.files import File
-from kubedag.airflow.secrets import Variables
 from kubedag.render.renderer import Rendering
 
 DAILY = {"class": "CronDataIntervalTimetable", "own": False, "expression": "0 0 * * *", "timezone": "UTC"}

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from kubedag.airflow.secrets import Leaks, Variables
+from kubedag.airflow.extractor.secrets import Variables
+from kubedag.airflow.leaks import Leaks
 from tests.importing.records import bash, converted, function, native, operator, pod, said, tag
 
 OUTPUT = tag("output", [["first", "return_value"]])
@@ -112,7 +113,7 @@ CASES = [
     ),
     case(
         "a-date-function",
-        external({"execution_date_fn": True}, date_expression=["d", "d - datetime.timedelta(hours=2)"]),
+        external({"execution_date_fn": True}, date_expression="logical_date - macros.timedelta(hours=2)"),
         {
             "waitFor": {
                 "task": {"dag": "other", "logicalDate": "{{ (logical_date - macros.timedelta(hours=2)).isoformat() }}"}
@@ -150,8 +151,12 @@ def test_a_task(tmp_path, task, expected, manual, given):
         (bash("true", others={"output_processor": tag("opaque", "function")}), "operator"),
         (bash("true", overrides=["execute"]), "operator"),
         (function({"op_args": [tag("opaque", "Model")]}), "operator"),
-        (function({"op_args": [tag("opaque", "zip() of a task's output", of_run=True)]}), "missing"),
-        (external({"execution_date_fn": True}, date_expression=["d", "last_run(d)"]), "missing"),
+        (function({"op_args": [tag("opaque", "zip() of a task's output", tasks=[])]}), "operator"),
+        (function({}, expansion={"lists": {"op_args": [[tag("opaque", "Model")]]}}), "operator"),
+        (function({}, expansion={"lists": {"op_args": tag("opaque", "Rows")}}), "missing"),
+        (bash("echo {{ var.value.get(ds ~ '_token', '') }}"), "operator"),
+        (bash("echo {{ var.value.get('region', '') }}"), "native"),
+        (external({"execution_date_fn": True}, date_expression=None), "missing"),
     ],
 )
 def test_what_has_no_native_form(tmp_path, task, form):

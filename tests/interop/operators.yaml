@@ -89,6 +89,8 @@ spec:
         class: factory.py:_BashDecoratedOperator
         dagFile: factory.py
         kwargs: {python_callable: {$type: original, value: python_callable}}
+    - id: withheld
+      operator: {class: own.Show, kwargs: {templated: "{{ var.value.get('other_token', '') }}"}}
     - id: apart
       operator:
         class: factory.py:_PythonExternalDecoratedOperator

@@ -5,10 +5,12 @@ import os
 import pickle
 import shutil
 import sqlite3
+from base64 import b64encode
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
+from zipfile import ZipFile
 
 import pytest
 import requests
@@ -169,6 +171,68 @@ def test_nothing_of_an_awkward_dag_changes_silently(team):
     )
     report = json.loads(ran.stdout)["status"]["tasks"]["report"]
     assert json.loads(report["xcom"]["return_value"]) == ["2026-03-02", "orders"]
+
+
+def run_here(team, name, *more, code=0):
+    """Each task's return value, or else why it failed."""
+    env = team.env | {"KUBEDAG_AIRFLOW_PYTHON": str(airflow.python(team.major))}
+    ran = kubedag("run", team.home / "out" / f"{name}.yaml", *more, "-o", "json", env=env, code=code, timeout=900)
+    tasks = json.loads(ran.stdout)["status"]["tasks"]
+    return {
+        name: json.loads(each["xcom"]["return_value"]) if each["state"] == "success" else each.get("message")
+        for name, each in tasks.items()
+    }
+
+
+def test_nothing_that_a_file_makes_of_a_secret_is_written(team, web):
+    folder, token = team.dags / "odd", VARIABLES["api_token"]
+    shutil.copytree(HERE / "odd_dags", folder, ignore=shutil.ignore_patterns("outputs.py"))
+    settings = {"image": "ETL:4", "password": "two w0rds", "token_pin": 48151623}
+    variables = VARIABLES | {"settings": settings, "acme_login": "acme-l0gin"}
+    (team.home / "variables.json").write_text(json.dumps(variables))
+    (team.home / "connections.json").write_text(json.dumps({"db": {"conn_type": "postgres", "password": SECRETS[2]}}))
+    (team.home / "airflow" / "secrets").mkdir(parents=True)
+    (team.home / "airflow" / "secrets" / "db").write_text("from-a-f1le")
+    team.env |= {"TABLES_URL": f"http://{web.place}", "no_proxy": "*", "PYTHONPATH": str(team.home)}
+    (team.home / "installed.py").write_text(
+        "from airflow.models import Variable\nLOUD = Variable.get('api_token').upper()"
+    )
+    web.answer(f"/{token}")
+    options = ["--connections", team.home / "connections.json", "--secrets-to", team.home / "secrets.yaml"]
+    report = team.imported(*options, "--secret-variable", "*_login", path=folder, code=1)
+
+    assert [each.path for each in web.requests] == [f"/{token}"]
+    assert [*report["failures"]] == ["dags/odd/named.py"]
+    assert "one of its ids is made of a secret: api_token" in report["failures"]["dags/odd/named.py"]
+    written = "".join(each.read_text() for each in (team.home / "out").iterdir()) + json.dumps(report)
+    made = [token[:5], token.upper(), token.encode().hex(), b64encode(f"etl:{SECRETS[2]}".encode()).decode()]
+    made += ["w0rds", SECRETS[1][::-1], "F1LE", "48151624", "made-of-a-secret"]
+    assert [each for each in made if each in written] == []
+    native = {name for dag in report["dags"] for name, each in dag["tasks"].items() if each["form"] == "native"}
+    assert native == {"plain", "first", "guess", "load_http200"}
+    assert team.spec("derived")["description"] == "Uses REDACTED and more"
+
+    files = ("out/derived.yaml", "out/_variables.yaml", "secrets.yaml")
+    (team.home / "out" / "all.yaml").write_text("---\n".join((team.home / each).read_text() for each in files))
+    ended = run_here(team, "all", *(f"--task={each}" for each in ("first", "use", "guess")), code=1)
+    assert ended["use"] == [True, True, True, 5]
+    assert "Add variables: [acme_login]" in ended["guess"]
+
+
+def test_a_zip_file_with_what_is_made_of_outputs(team):
+    with ZipFile(team.dags / "team.zip", "w") as packed:
+        packed.write(HERE / "odd_dags" / "outputs.py", "outputs.py")
+        packed.writestr("packed/__init__.py", "def echo(first, second):\n    return repr([*first, [*second]])\n")
+        packed.writestr("broken.py", "# An airflow DAG\nimport packed.absent\n")
+    assert [*team.imported(path=team.dags / "team.zip", code=1)["failures"]] == ["dags/team.zip/broken.py"]
+    assert run_here(team, "outputs", "--parallelism", 2) == {
+        "letters": {"$type": "tuple", "value": ["a"]},
+        "numbers": [1, 2],
+        "whole": "[('a', 1), ('-', 2), ['a', 1, 2]]",
+        "zipped[0]": "[1, 'A', [0]]",
+        "script[0]": "a",
+        "group.inner[0]": "['a', 1, []]",
+    }
 
 
 def test_a_file_that_hangs_is_given_up(tmp_path):

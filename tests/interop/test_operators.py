@@ -69,6 +69,10 @@ def test_a_subclass_has_its_context_and_the_secrets_that_its_task_names(ran):
     assert "Add connections: [other]" in ran.tasks["unnamed"]["message"]
 
 
+def test_a_variable_that_may_be_secret_does_not_take_its_default_unless_it_is_named(ran):
+    assert "Add variables: [other_token]" in ran.tasks["withheld"]["message"]
+
+
 def test_airflows_database_is_refused_by_any_way_to_it(ran):
     assert ["needs Airflow's database" in each for each in ran.value("look")["refusals"]] == [True] * 3
 
@@ -125,7 +129,7 @@ def test_what_no_name_reaches_comes_from_the_dag_file(ran):
 
 
 def test_decorators_that_start_a_process(ran):
-    assert (ran.value("script[0]"), ran.value("apart")) == ("hello 2026-03-01", "2026-03-01")
+    assert (ran.value("script[0]"), ran.value("apart")) == ("hello 2026-03-01", ["2026-03-01", "eu"])
 
 
 def test_a_stopped_operator_cleans_up(major, tmp_path):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kubedag.airflow.exports import LastRun
 from kubedag.airflow.extractor.layout import Layout
-from kubedag.airflow.secrets import Variables
+from kubedag.airflow.extractor.secrets import Variables
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from kubedag.airflow import schedules, settings, templates, values
+from kubedag.airflow import mapping, schedules, settings, templates, values
 from kubedag.airflow.choices import Choices
 from kubedag.airflow.exports import KEY
 from kubedag.airflow.files import File
+from kubedag.airflow.leaks import REDACTED
 from kubedag.airflow.notes import Note, dropped
 from kubedag.airflow.operators import RENDERING, search_path
-from kubedag.airflow.secrets import REDACTED
 from kubedag.airflow.tasks import Form, Task
 from kubedag.client import lint
 from kubedag.client.documents import Document
@@ -75,7 +75,8 @@ class _Dag:
         self._dag.fileloc = f"{record['folder']}/{file.path.name}"
         self._places()
         places = self._dag.task_dict
-        self._tasks = [Task(each, places[each["id"]], record, file, choices) for each in _in_order(record["tasks"])]
+        tasks = _in_order(mapping.in_groups(record, file.leaks))
+        self._tasks = [Task(each, places[each["id"]], record, file, choices) for each in tasks]
         self._spec = self._heading()
 
     def _options(self) -> Json:
@@ -107,7 +108,7 @@ class _Dag:
             group = groups[each["id"]] = TaskGroup(
                 each["id"], dag=dag, parent_group=groups.get(each["parent"]), prefix_group_id=False
             )
-            group.expansion = values.as_expansion(each["expansion"]) if "expansion" in each else None
+            group.expansion = mapping.expansion(each["expansion"], self._file.leaks) if "expansion" in each else None
             self._notes += map(dropped, each["idle"])
             if each.get("subdag"):
                 said = "The SubDAG is a group. Its tasks have their own retries and pools, and its id before theirs."
@@ -172,9 +173,7 @@ class _Dag:
         # Source code travels as it is: a secret that is written there is in Git already.
         leaks, files = self._file.leaks, spec.pop("files", None)
         if (clean := leaks.scrubbed(spec, _NAMES)) is not spec and clean != spec:
-            said = (
-                f"The file put this secret in the DAG. The manifest has {REDACTED} there: read it in the pod instead."
-            )
+            said = f"The file read it, and put a secret in the DAG. That is {REDACTED} here: read it in the pod."
             notes += [Note("manual", name, said) for _, name in leaks.within(spec)]
         spec = clean | present(files=files)
         metadata = {"name": dags.resource_name(self._record["id"])}
@@ -190,8 +189,12 @@ class _Dag:
             del each["image"]
         needs, reads = self._record["callback_needs"], self._file.reads
         for name in ("connections", "variables") if "alerts" in self._spec else ():
-            named = filter(KEY.fullmatch, {*needs.get(name, ()), *reads[name]})
-            if wanted := sorted(filter(self._choices.variables.is_secret, named) if name == "variables" else named):
+            named = {*needs.get(name, ()), *reads[name]}
+            if (
+                wanted := self._file.secret_variables(named)
+                if name == "variables"
+                else sorted(filter(KEY.fullmatch, named))
+            ):
                 defaults[name] = wanted
                 for each in tasks:
                     each.setdefault(name, [])
@@ -220,16 +223,18 @@ class _Dag:
         return result
 
     def _baked(self, body: Json) -> Iterator[Note]:
-        reads, frozen = (
-            self._file.reads,
-            "The file read it as it loaded, so the manifest has what came of its value then.",
-        )
-        secret = (
-            "The file read this secret as it loaded. It is kept out of the manifest, but what was made of it is not."
-        )
+        reads = self._file.reads
+        frozen = "The file read it as it loaded, so the manifest has what came of its value then."
+        secret = "The file read this secret as it loaded. It is kept out of the manifest, as is what was made of it."
         for name in reads["variables"]:
-            said = secret if name in self._file.leaks.read else f"{frozen} To follow it, use var.value."
+            said = secret if ("variable", name) in self._file.leaks.read else f"{frozen} To follow it, use var.value."
             yield Note("check", f"Variable {name}", said)
+        if not self._file.compared:
+            said = (
+                "The file does not load without its real secrets or a server, so a word that is not in its source may "
+                "be made of one, and is kept out. The ids could not be: see that none tells a secret."
+            )
+            yield Note("check", "secrets", said)
         for name in self._file.clock_calls:
             said = "The file calls it as it loads, so the manifest has its value at the import, for good."
             yield Note("check", f"{name}()", f"{said} In a task's arguments, write a template such as {{{{ ds }}}}.")

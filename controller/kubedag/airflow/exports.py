@@ -10,8 +10,9 @@ from typing import Any
 
 import yaml
 
+from kubedag.airflow.extractor.secrets import Variables
 from kubedag.airflow.notes import Note
-from kubedag.airflow.secrets import Variables
+from kubedag.bridge import withheld
 from kubedag.model import names
 from kubedag.model.problems import KubedagError
 from kubedag.runtime.connections import Connection
@@ -133,7 +134,8 @@ class Exports:
             if name != "default_pool"
         ]
         yield from [("_pools.yaml", pools)] if pools else []
-        if plain := self._variables(secret=False):
+        listed = "".join(f"{name}\n" for name in sorted(self._variables(secret=True)))
+        if plain := self._variables(secret=False) | ({withheld.LIST: listed} if listed else {}):
             yield "_variables.yaml", [_manifest("v1", "ConfigMap", VARIABLES, data=plain)]
 
     def secret(self) -> list[Json]:

@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
+from kubedag.airflow.exports import Exports
 from kubedag.model.problems import KubedagError
 
 Json = dict[str, Any]
@@ -56,11 +57,13 @@ class _Process:
         if not line.endswith(b"\n"):
             with suppress(subprocess.TimeoutExpired):
                 self._child.wait(5)
-            self._log.seek(max(self._log.seek(0, os.SEEK_END) - 2000, 0))
-            said = "\n".join(self._log.read().decode(errors="replace").strip().splitlines()[-4:])
-            raise _Stopped(f"Python ended with code {self._kill()}.\n{said}".strip())
+            raise _Stopped(f"Python ended with code {self._kill()}.")
         found: Json = json.loads(line)
         return found
+
+    def last_words(self) -> str:
+        self._log.seek(max(self._log.seek(0, os.SEEK_END) - 2000, 0))
+        return "\n".join(self._log.read().decode(errors="replace").strip().splitlines()[-4:])
 
     def _kill(self) -> int:
         if self._child.returncode is None:
@@ -76,9 +79,12 @@ class _Process:
 class Extraction:
     """Starts at once, so that Airflow loads while the caller does."""
 
-    def __init__(self, path: Path, python: str, environment: dict[str, str], seconds: float, history: bool) -> None:
+    def __init__(self, path: Path, python: str, exports: Exports, seconds: float, history: bool) -> None:
         self._python, self._seconds, self._stack = python, seconds, ExitStack()
-        self._request = {"path": str(path), "environment": environment, "files": [], "history": history}
+        self.scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory())).resolve()
+        self._request = {"path": str(path), "scratch": str(self.scratch), "files": [], "history": history}
+        self._request |= {"secret": [*exports.variables.secret], "public": [*exports.variables.public]}
+        self._request |= {"environment": exports.environment()}
         self._environment = dict(os.environ)
         if "AIRFLOW_HOME" not in os.environ and not (Path.home() / "airflow").is_dir():  # or Airflow would make it
             self._environment["AIRFLOW_HOME"] = self._stack.enter_context(tempfile.TemporaryDirectory())
@@ -98,7 +104,9 @@ class Extraction:
             found = self._process.read(_START_SECONDS)
         except _Stopped as error:
             fix = "--python must name Python 3.9 or later, with Airflow 2.2 or later."
-            raise KubedagError(f"Airflow did not start in {self._python}: {error}\n{fix}") from None
+            raise KubedagError(
+                f"Airflow did not start in {self._python}: {error}\n{self._process.last_words()}\n{fix}"
+            ) from None
         self._files = self._files or found["files"]
         return found
 
@@ -108,6 +116,7 @@ class Extraction:
                 yield self._process.read(self._seconds)
             except _Stopped as error:
                 self._process.close()
+                # Without what it printed, which may hold a secret that nothing is known of by now.
                 yield {"file": file, "dags": [], "errors": [str(error)]}
                 if rest := self._files[at + 1 :]:
                     request = self._request | {"files": rest, "history": False}

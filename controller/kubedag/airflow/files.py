@@ -1,13 +1,18 @@
 """A DAG file as it loaded, and those of its files that travel in a manifest."""
 
+import fnmatch
 import re
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
 from kubedag.airflow import clock
 from kubedag.airflow.choices import Choices
+from kubedag.airflow.exports import KEY
+from kubedag.airflow.extractor.secrets import secret_name
+from kubedag.airflow.leaks import Leaks
 from kubedag.airflow.notes import Note
-from kubedag.airflow.secrets import Leaks, secret_name
+from kubedag.bridge.withheld import may_be_secret
 from kubedag.model.base import Json
 from kubedag.sdk.errors import DefinitionError
 
@@ -21,11 +26,31 @@ class File:
     def __init__(self, record: Json, choices: Choices) -> None:
         self.path, self.reads, self._modules = Path(record["file"]), record["reads"], record["modules"]
         self.asked_database: bool = record.get("database", False)
+        self.compared: bool = record.get("compared", True)
+        """False if it read a secret, and did not load with a stand-in for that."""
         self.sources = choices.layout.sources(self.path)
         self.name = self.sources.name(self.path)
         self._closures: dict[tuple[Path, ...], list[Path]] = {}
+        self._variables = choices.variables
         self.leaks = Leaks(record, choices.variables)
         self.leaks.keep_those_in(record["dags"])
+
+    def secret_variables(self, asked: Iterable[str], texts: Collection[str] = ()) -> list[str]:
+        """Of the names that code asks for. Where one is computed, `*` stands for what the code does not show.
+
+        That is matched against the export. If nothing of the name shows, `texts` are what it may be.
+        """
+        variables, found = self._variables, set(asked)
+        for pattern in [each for each in found if "*" in each]:
+            shows = any(map(str.isalnum, pattern))
+            found.update(each for each in fnmatch.filter(variables.values, pattern) if shows or each in texts)
+        return sorted(
+            each
+            for each in filter(KEY.fullmatch, found)
+            if variables.is_secret(each)
+            or ("variable", each) in self.leaks.read
+            or may_be_secret(each, variables.values)
+        )
 
     def with_imports(self, *paths: Path) -> list[Path]:
         if paths not in self._closures:
@@ -43,7 +68,7 @@ class File:
     def whole(self) -> list[Path]:
         """What a pod needs to load it again."""
         if self.path.suffix != ".py":
-            raise DefinitionError("its code is in a zip file. Unpack that, and import again.")
+            raise DefinitionError("its code is in a zip file that is huge, or has no source. Import the source.")
         opened = [each for each in map(Path, self.reads["files"]) if each.is_file()]
         return [*self.with_imports(self.path, *map(Path, self._modules)), *opened]
 

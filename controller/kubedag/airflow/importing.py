@@ -10,9 +10,9 @@ from kubedag.airflow.choices import Choices
 from kubedag.airflow.dags import Converted, convert
 from kubedag.airflow.exports import Exports
 from kubedag.airflow.files import File
+from kubedag.airflow.leaks import Leaks
 from kubedag.airflow.notes import Note
 from kubedag.airflow.report import Report
-from kubedag.airflow.secrets import Leaks
 from kubedag.client.writing import as_yaml
 from kubedag.compiler.dags import resource_name
 from kubedag.model import names
@@ -48,8 +48,9 @@ class Import:
         renderer, choices = Rendering.in_process(), self._choices
         for record in records:
             if record["errors"]:
-                name = choices.layout.sources(Path(record["file"])).name(Path(record["file"]))
-                self.report.failures[name] = Leaks(record, choices.variables).scrubbed("\n".join(record["errors"]))
+                layout, said = choices.layout, Leaks(record, choices.variables).scrubbed("\n".join(record["errors"]))
+                path = Path(layout.as_packed(record["file"]))
+                self.report.failures[layout.sources(path).name(path)] = layout.as_packed(said)
             wanted = [
                 each for each in record["dags"] if any(fnmatchcase(each["id"], one) for one in self._to.dags or "*")
             ]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from kubedag.airflow import templates, values
+from kubedag.airflow import mapping, templates, values
 from kubedag.airflow.files import File
 from kubedag.airflow.notes import Note
 from kubedag.compiler.values import present
@@ -27,6 +27,8 @@ class _Block:
         self._record, self._file, self._files, self._notes = record, file, files, notes
         self.loads_file = self.loads_module = False
         self.texts: list[str] = []
+        self.pulls: set[str] = set()
+        self.pulls_any = False
 
     def value(self, name: str, value: Any) -> Any:
         """What cannot be written, or must not be, is taken from the DAG's file in the pod."""
@@ -37,17 +39,23 @@ class _Block:
             for each in tagged:
                 self.ship(each)
             return values.as_kwarg(value)
-        for each in (each for each in tagged if each[TAG] in ("output", "item") or each.get("of_run")):
-            what = each["value"] if each.get("of_run") else "a value of the run beside one that only its file can make"
-            raise DefinitionError(f"{name} holds {what}.")
+        self.from_file(name, value)
+        return {TAG: "original", "value": name, **self._record.get("source", {})}
+
+    def from_file(self, name: str, value: Any) -> None:
+        """The operator cannot see what such a value reads, so the task must name it."""
+        leaks, tasks = self._file.leaks.within(value), values.tasks_in(value)
+        if "source" in self._record and (tasks or name == "expand"):
+            raise DefinitionError(f"{name} holds a value of the run that only a SubDAG's file can make.")
+        self.pulls |= tasks
+        self.pulls_any |= templates.needs_of(each for each in values.parts(value) if isinstance(each, str)).pulls_any
         for variable in (source for kind, source in leaks if kind == "environment"):
-            said = f"It holds the secret {variable}. Give the pod that variable from a Secret, in executorConfig."
+            said = f"It holds a secret, and the file reads {variable}. Set that from a Secret, in executorConfig."
             self._notes.append(Note("manual", name, said))
         for path in (source for kind, source in leaks if kind == "file"):
-            said = f"It holds a secret from {path}. Mount that file from a Secret, in executorConfig."
+            said = f"It holds a secret, and the file reads {path}. Mount that file from a Secret, in executorConfig."
             self._notes.append(Note("manual", name, said))
         self.loads_file = True
-        return {TAG: "original", "value": name, **self._record.get("source", {})}
 
     def ship(self, code: Json) -> None:
         if code.get("file") == str(self._file.path):
@@ -77,6 +85,8 @@ def operator_block(record: Json, dag: Json, file: File, files: set[Path], notes:
         place = {"value": f"{file.name}:{record['lineage'][0]}", "file": str(file.path)}
     block.ship(place)
     kwargs = {name: block.value(name, each) for name, each in record["kwargs"].items()}
+    if "expansion" in record and mapping.by_index(record["expansion"], file.leaks):
+        block.from_file("expand", record["expansion"])
     templated = any("{{" in each or "{%" in each for each in block.texts) or "python_callable" in kwargs
     folders, rendering = search_path(dag), {}
     has_files = block.templates([dag["folder"], *folders])
@@ -92,7 +102,9 @@ def operator_block(record: Json, dag: Json, file: File, files: set[Path], notes:
     if block.loads_file:
         files.update(file.whole)
     in_templates, needs = templates.needs_of(block.texts), record["needs"]
-    needs = {name: [*needs.get(name, ()), *getattr(in_templates, name)] for name in ("connections", "variables")}
+    more = {"connections": in_templates.connections, "variables": in_templates.variables, "pulls": block.pulls}
+    needs = needs | {name: [*needs.get(name, ()), *each] for name, each in more.items()}
+    needs |= {"pulls_any": True} if block.pulls_any else {}
     named = place["value"] if ".py:" in place["value"] else place["value"].replace(":", ".")
     found = {"class": named} | present(
         dagFile=file.name if block.loads_file or has_files else None, kwargs=kwargs, dagKwargs=rendering

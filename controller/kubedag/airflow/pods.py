@@ -7,9 +7,9 @@ from typing import Any
 import yaml
 
 from kubedag.airflow import templates, values
+from kubedag.airflow.extractor.secrets import Variables
 from kubedag.airflow.files import File
 from kubedag.airflow.notes import Note, dropped
-from kubedag.airflow.secrets import Variables
 from kubedag.compiler.pods import layers_of
 from kubedag.compiler.values import present
 from kubedag.model.base import Json
@@ -28,7 +28,7 @@ _OLD_NAMES = {"node_selectors": "node_selector", "dns_policy": "dnspolicy"}
 
 def with_secrets(arguments: Json, file: File, variables: Variables) -> list[str]:
     """Has the kubelet put secret Variables in, where templates read them or the file did. Returns their names."""
-    whole = {text: name for text, (kind, name) in file.leaks.sources.items() if kind == "variable"}
+    whole = file.leaks.whole
     used: list[str] = []
 
     def reference(name: str) -> str:
@@ -41,7 +41,7 @@ def with_secrets(arguments: Json, file: File, variables: Variables) -> list[str]
 
     def changed(value: Any) -> Any:
         if isinstance(value, str):
-            for text in (each for each in whole if each in value):
+            for text in (each for each in sorted(whole, key=len, reverse=True) if each in value):
                 value = value.replace(text, reference(whole[text]))
             return templates.EXPRESSION.sub(expression, value) if "var.value" in value else value
         if isinstance(value, dict):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from kubedag.airflow import pods, settings, templates, values, waits
+from kubedag.airflow import mapping, pods, settings, templates, values, waits
 from kubedag.airflow.choices import Choices
 from kubedag.airflow.exports import KEY
 from kubedag.airflow.extractor.families import FAMILIES
@@ -169,11 +169,15 @@ class Task:
 
     def _declare(self, arguments: Json, needs: Json, *, at_load: bool) -> None:
         """Names the connections and the secret Variables that its code reads, and its file does as it loads."""
-        variables, reads = self._choices.variables, self._file.reads
-        for name in ("connections", "variables"):
-            found = {*arguments.get(name, ()), *needs.get(name, ()), *(reads[name] if at_load else ())}
-            hidden = {each for each in found if variables.is_secret(each) or each in self._file.leaks.read}
-            arguments[name] = sorted(filter(KEY.fullmatch, hidden if name == "variables" else found))
+        connections, variables = (
+            {*arguments.get(name, ()), *needs.get(name, ()), *(self._file.reads[name] if at_load else ())}
+            for name in ("connections", "variables")
+        )
+        given = values.parts([self.record["kwargs"], self.record.get("expansion")])
+        arguments["connections"] = sorted(filter(KEY.fullmatch, connections))
+        arguments["variables"] = self._file.secret_variables(
+            variables, {each for each in given if isinstance(each, str)}
+        )
 
     def _reads_xcoms(self, needs: Json) -> None:
         found = self._compiler.needs
@@ -211,9 +215,11 @@ class Task:
             elif name in _RENDERED and templates.literal(given[name]) != given[name]:
                 raise DefinitionError(f"its class does not render {name}.")
         secret = pods.with_secrets(given, self._file, self._choices.variables) if is_pod else []
-        if leaks := self._file.leaks.within(given):
-            raise DefinitionError(f"an argument holds the secret of {leaks[0][1]}, which no manifest may.")
-        expansion = values.as_expansion(record["expansion"]) if "expansion" in record else None
+        if self._file.leaks.within(given):
+            raise DefinitionError("an argument holds a secret, which no manifest may.")
+        if "expansion" in record and mapping.by_index(record["expansion"], self._file.leaks):
+            raise DefinitionError("only its file can make what it is mapped over.")
+        expansion = self._expansion()
         if issubclass(kind, python.PythonOperator):
             return self._function(kind, {name: values.as_python(each, name) for name, each in given.items()}, expansion)
         if is_pod:
@@ -299,7 +305,9 @@ class Task:
         block, needs, at_load = operator_block(record, self._dag, self._file, self.written.files, self._notes)
         self._compiler.work = lambda *_: {"operator": block}
         if self._cause:
-            self._notes.append(Note("idle", "form", f"It is an operator task, since {self._cause}"))
+            self._notes.append(
+                Note("idle", "form", f"It is an operator task, since {self._file.leaks.scrubbed(self._cause)}")
+            )
         if "KubernetesPodOperator" in lineage and "kubernetes_conn_id" not in block.get("kwargs", {}):
             said = "It starts a second pod, as in Airflow. Give its own pod a service account that may do so."
             self._notes.append(Note("manual", "form", said))
@@ -311,7 +319,7 @@ class Task:
         self._declare(arguments, needs, at_load=at_load)
         implied = [each for name, each in block.get("kwargs", {}).items() if name.endswith("conn_id")]
         arguments["connections"] = [each for each in arguments["connections"] if each not in implied]
-        self._reads_xcoms(record["needs"])
+        self._reads_xcoms(needs)
         kind: type[BaseOperator] = BaseOperator
         if "ShortCircuitOperator" in lineage:
             every = record["kwargs"].get("ignore_downstream_trigger_rules", True)
@@ -320,8 +328,11 @@ class Task:
         elif _branches(record):
             kind = python.BaseBranchOperator
         task = self._made(kind, arguments, in_airflow=True)
-        task.expansion = values.as_expansion(record["expansion"]) if "expansion" in record else None
+        task.expansion = self._expansion()
         return task
+
+    def _expansion(self) -> Expansion | None:
+        return mapping.expansion(self.record["expansion"], self._file.leaks) if "expansion" in self.record else None
 
     def _missing(self) -> BaseOperator:
         said = f"{self.record['lineage'][0]} was not imported, since {self._file.leaks.scrubbed(self._cause)}"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from kubedag.airflow.extractor.secrets import Variables
 from kubedag.airflow.notes import Note
-from kubedag.airflow.secrets import Variables
 from kubedag.compiler.needs import Needs
 from kubedag.render.macros import MACROS
 from kubedag.sdk.errors import DefinitionError
@@ -30,6 +30,8 @@ _OUTSIDE = re.compile(r"\b(params|conf|xcom_pull|var)\b")
 _NAMED = re.compile(r"""(params|var\.value)(?:\.(\w+)|\[['"](\w+)['"]\])""")
 _NO_TASK = re.compile(r"xcom_pull\(\s*(\)|(?=\w+\s*=)(?![^)]*task_ids\s*=(?!\s*None)))")
 _COMMENT = re.compile(r"(?s)(\{%-?\s*raw\b.*?endraw|\{\{.*?\}\})|(?<!\$)\{#.*?#\}")
+_COMPUTED = re.compile(r"""\bvar\.(value|json)(\.get\(|\[)(?!\s*(['"])[\w.-]+\3\s*[,)\]])""")
+_DEFAULTED = re.compile(r"\.get\(|\|\s*d(efault)?\b|\bdefined\b")
 _WORD = re.compile(r"[\w@%+=:,./-]+")
 
 
@@ -54,6 +56,9 @@ def check(templates: list[str], variables: Variables) -> None:
         for owner, name in _ATTRIBUTE.findall(_QUOTED.sub("", code)):
             if name not in _ATTRIBUTES[owner]:
                 raise DefinitionError(f"a template reads {owner}.{name}, which only Airflow has.")
+        computed = _COMPUTED.search(code) and _DEFAULTED.search(code)
+        if computed and (not variables.values or any(map(variables.is_secret, variables.values))):
+            raise DefinitionError("a template computes a Variable's name, and would take its default for a secret one.")
     for name in filter(variables.is_secret, sorted(needs_of(templates).variables)):
         raise DefinitionError(f'a template reads the secret Variable "{name}", which only a pod can.')
 

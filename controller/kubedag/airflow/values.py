@@ -6,9 +6,10 @@ from typing import Any
 from kubedag.runtime import tagged
 from kubedag.runtime.tagged import TAG
 from kubedag.sdk.errors import DefinitionError
-from kubedag.sdk.references import RETURN_VALUE, Expansion, Named, Reference
+from kubedag.sdk.references import RETURN_VALUE, Named, Reference
 
 OF_RUN = ("output", "param", "item")
+NOT_PLAIN = ("import", "object", "opaque", "bytes")
 
 
 class Output(Reference):
@@ -18,9 +19,8 @@ class Output(Reference):
         self._sources = sources
 
     def expression(self) -> str:
-        return " + ".join(
-            f"output({task!r}{'' if key == RETURN_VALUE else f', {key!r}'})" for task, key in self._sources
-        )
+        calls = [f"output({task!r}{'' if key == RETURN_VALUE else f', {key!r}'})" for task, key in self._sources]
+        return calls[0] if len(calls) == 1 else " + ".join(f"{each} | list" for each in calls)
 
     def __repr__(self) -> str:
         return self.expression()
@@ -46,12 +46,19 @@ def parts(value: Any) -> Iterator[Any]:
             stack += each.values()
 
 
-def _rebuilt(value: Any, change: Callable[[dict[str, Any]], Any], null: Any = None) -> Any:
+def tasks_in(value: Any) -> set[str]:
+    """Those whose outputs it holds."""
+    tags = [each for each in parts(value) if isinstance(each, dict)]
+    direct = {task for each in tags if each[TAG] == "output" for task, _ in each["value"]}
+    return direct.union(*(each.get("tasks", ()) for each in tags))
+
+
+def rebuilt(value: Any, change: Callable[[dict[str, Any]], Any], null: Any = None) -> Any:
     """Inner tagged values are changed first."""
     if isinstance(value, list):
-        return [each if type(each) is str else _rebuilt(each, change, null) for each in value]
+        return [each if type(each) is str else rebuilt(each, change, null) for each in value]
     if isinstance(value, dict):
-        inner = {key: each if type(each) is str else _rebuilt(each, change, null) for key, each in value.items()}
+        inner = {key: each if type(each) is str else rebuilt(each, change, null) for key, each in value.items()}
         return change(inner) if TAG in inner else inner
     return null if value is None else value
 
@@ -65,28 +72,23 @@ def as_python(value: Any, what: str) -> Any:
     def change(each: dict[str, Any]) -> Any:
         if each[TAG] in OF_RUN:
             return _reference(each)
-        if each[TAG] in ("import", "object", "opaque", "bytes"):
+        if each[TAG] in NOT_PLAIN:
             raise DefinitionError(f"{what} holds {described(each)}, which is not plain data.")
         return tagged.decode(each)
 
-    return _rebuilt(value, change)
+    return rebuilt(value, change)
 
 
 def described(value: dict[str, Any]) -> str:
     name = value.get("class") or (value["value"] if value[TAG] != "bytes" else "bytes")
-    return str(name) if value[TAG] == "import" or value.get("of_run") else f"an object of type {name}"
+    return str(name) if value[TAG] == "import" or "tasks" in value else f"an object of type {name}"
 
 
 def as_kwarg(value: Any) -> Any:
     def change(each: dict[str, Any]) -> Any:
         return str(_reference(each)) if each[TAG] in OF_RUN else {key: each[key] for key in each if key != "file"}
 
-    return _rebuilt(value, change, {TAG: "none", "value": ""})
-
-
-def as_expansion(given: dict[str, Any]) -> Expansion:
-    found = as_python(given, "what it is mapped over")
-    return Expansion(found.get("lists"), found.get("maps"))
+    return rebuilt(value, change, {TAG: "none", "value": ""})
 
 
 def without_nulls(value: Any) -> Any:

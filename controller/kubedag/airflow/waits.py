@@ -1,30 +1,18 @@
 """ExternalTaskSensor, for a DAG that is here and for one that stays on Airflow."""
 
-import ast
 import json
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from urllib.parse import quote
 
 from kubedag.airflow.choices import Choices
+from kubedag.airflow.extractor.hiding import MARK
 from kubedag.airflow.notes import Note
 from kubedag.compiler.values import present
 from kubedag.model.base import Json
 from kubedag.sdk.errors import DefinitionError
 
 CONNECTION = "airflow"
-_PLAIN = (
-    ast.BinOp,
-    ast.UnaryOp,
-    ast.Call,
-    ast.keyword,
-    ast.Attribute,
-    ast.Name,
-    ast.Constant,
-    ast.operator,
-    ast.unaryop,
-)
-_SPELLINGS = {"timedelta": "macros.timedelta", "relativedelta": "macros.dateutil.relativedelta.relativedelta"}
 _SENSING = ("mode", "poke_interval", "timeout", "soft_fail")
 
 
@@ -47,23 +35,9 @@ def target(arguments: Json, others: Json, record: Json, notes: list[Note]) -> No
         said = f"A wait is for one task, so this is for the whole run. Write one for each of {several}."
         notes.append(Note("manual", "external_task_ids", said))
     if others.pop("execution_date_fn", None):
-        arguments["logical_date"] = f"{{{{ ({_date(record.get('date_expression'))}).isoformat() }}}}"
-
-
-def _date(function: list[str] | None) -> str:
-    problem = DefinitionError("execution_date_fn is more than arithmetic on the date. Write waitFor.task.logicalDate.")
-    if function is None:
-        raise problem
-    parameter, tree = function[0], ast.parse(function[1], mode="eval").body
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and ast.unparse(node.func) in (*_SPELLINGS, "datetime.timedelta"):
-            node.func = ast.Name(_SPELLINGS[ast.unparse(node.func).rpartition(".")[2]])
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name) and node.id == parameter:
-            node.id = "logical_date"
-        elif not isinstance(node, (*_PLAIN, ast.Load)) or (isinstance(node, ast.Name) and "macros." not in node.id):
-            raise problem
-    return ast.unparse(tree)
+        if not (date := record.get("date_expression")) or MARK in date:
+            raise DefinitionError("execution_date_fn is more than arithmetic on dates. Write waitFor.task.logicalDate.")
+        arguments["logical_date"] = f"{{{{ ({date}).isoformat() }}}}"
 
 
 def stays(arguments: Json, choices: Choices) -> bool:

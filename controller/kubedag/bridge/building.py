@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from kubedag.bridge import originals
 from kubedag.bridge.arguments import Reader, strings
+from kubedag.bridge.indexes import PREFIX
+from kubedag.bridge.outputs import Outputs
 from kubedag.bridge.versions import BaseOperator
 from kubedag.runtime.errors import Refusal
 
@@ -23,6 +25,7 @@ class Builder:
         self._file = block.get("dagFile")
         self._data: dict[int, str] = {}
         """The strings of XComs and items, by identity: they are never templates."""
+        self._outputs = Outputs(session.context, session.item, self._as_data)
         opening, closing = map(re.escape, session.about["delimiters"])
         self._expression = re.compile(rf"{opening}\s*((?:output\(|item\b)(?:(?!{closing}).)*){closing}", re.DOTALL)
 
@@ -61,7 +64,7 @@ class Builder:
         return originals.task(self._file, tag.get("dag", self._session.dag_id), tag.get("task", self._session.task_id))
 
     def _original_argument(self, tag: dict[str, Any]) -> Any:
-        return originals.argument(self._original(tag), tag["value"])
+        return self._outputs.resolved(originals.argument(self._original(tag), tag["value"]))
 
     def _class(self) -> Any:
         reference = self._block["class"]
@@ -91,6 +94,9 @@ class Builder:
     def _with_item(self, kind: Any, written: dict[str, Any]) -> dict[str, Any]:
         """A group's item is only for templates, and the task's own may be."""
         item: dict[str, Any] = {} if self._session.about["inMappedGroup"] else self._session.item
+        if any(name.startswith(PREFIX) for name in item):
+            original = self._original({})
+            item = self._outputs.items(getattr(original, "op_kwargs_expand_input", None) or original.expand_input)
         if any(each.__name__ == "DecoratedOperator" for each in kind.__mro__):  # a @task maps its function's arguments
             return {"op_args": (), **written, "op_kwargs": item | written.get("op_kwargs", {})}
         if re.search(r"\bitem\b", json.dumps(self._block)):

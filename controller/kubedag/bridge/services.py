@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,12 +13,15 @@ from sqlalchemy.engine import Engine
 from kubedag.bridge.errors import NoDatabase
 from kubedag.bridge.start import DATABASE
 from kubedag.bridge.versions import IS_2
+from kubedag.bridge.withheld import Withheld, may_be_secret
 from kubedag.runtime import lookup
 from kubedag.runtime.connections import Connection
 from kubedag.runtime.errors import Refusal
 
 # Exceptions by which Airflow 3's operators ask its task runner for something.
 _FOR_THE_RUNNER = {"DagRunTriggerException": "triggering a DAG", "TaskAwaitingInput": "waiting for a person's input"}
+_VARIABLE_BYTES = 127 * 1024
+"""Linux starts no program with a longer one."""
 
 
 class Services:
@@ -42,6 +46,12 @@ class Services:
 
             Supervisor().install()
 
+    def pass_on(self) -> None:
+        """For a Python that the operator starts, which can find Variables only in its environment."""
+        for name, text in self._variables.items():
+            if len(text.encode()) <= _VARIABLE_BYTES and "\0" not in text:
+                os.environ.setdefault(lookup.PREFIXES[lookup.VARIABLE] + name.upper(), text)
+
     def _find(self, kind: str, name: str) -> str | None:
         """Airflow must see a miss as its own, since many hooks then go on without."""
         text = self._variables.get(name) if kind == lookup.VARIABLE else None
@@ -50,11 +60,15 @@ class Services:
             if kind == lookup.CONNECTION:  # Airflow reports one that it cannot read as missing
                 Connection.parse(name, text)
         except Refusal as error:
+            if kind == lookup.VARIABLE and lookup.is_undeclared(kind, name) and may_be_secret(name, self._variables):
+                raise Withheld(name) from None
             self._missed[f"Variable {name} " if kind == lookup.VARIABLE else f"conn_id `{name}`"] = error
         return text
 
     def explain(self, error: BaseException) -> Refusal | None:
         """Airflow's error, in words that say what to do here."""
+        if isinstance(error, Withheld):
+            return error.refusal
         if what := _FOR_THE_RUNNER.get(type(error).__name__):
             return NoDatabase(what)
         return next((ours for words, ours in self._missed.items() if words in str(error)), None)

@@ -106,7 +106,10 @@ class Session:
 
     def function(self, target: str) -> Callable[..., Any]:
         if "operator" in self.about:
-            return Execution(self, Builder(self, self.about["operator"]).build()).run
+            operator = Builder(self, self.about["operator"]).build()
+            if any(each.__name__.endswith("PythonVirtualenvOperator") for each in type(operator).__mro__):
+                self._services.pass_on()
+            return Execution(self, operator).run
         path, name = originals.split(target)
         tasks = originals.tasks(path)
         task = tasks.get((self.dag_id, self.task_id))

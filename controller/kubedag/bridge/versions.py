@@ -23,6 +23,7 @@ context_to_airflow_vars = _find(
     "context_to_airflow_vars", "airflow.utils.operator_helpers", "airflow.sdk.execution_time.context"
 )
 accessors: Any = import_module("airflow.utils.context" if IS_2 else "airflow.sdk.execution_time.context")
+xcom_args: Any = import_module("airflow.models.xcom_arg" if IS_2 else "airflow.sdk.definitions.xcom_arg")
 
 # The exceptions moved within Airflow 3, and the sensors' module has them under any version.
 _sensors = sys.modules[BaseSensorOperator.__module__]

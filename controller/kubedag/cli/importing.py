@@ -53,7 +53,7 @@ async def airflow(
     """Turn Airflow DAGs into manifests, with a report of all that did not carry over."""
     from kubedag.airflow import exports, folder
     from kubedag.airflow.extracting import Extraction
-    from kubedag.airflow.secrets import Variables
+    from kubedag.airflow.extractor.secrets import Variables
 
     gc.set_threshold(1_000_000)  # little of what the conversion makes is in cycles
     path = _found(path)
@@ -67,7 +67,7 @@ async def airflow(
         exports.read_pools(pools) if pools else {},
     )
     runs = exports.last_runs(exports.read_runs(last_runs)) if last_runs else None
-    with Extraction(path, python, given.environment(), seconds, history=cut_over and runs is None) as extraction:
+    with Extraction(path, python, given, seconds, history=cut_over and runs is None) as extraction:
         from kubedag.airflow.choices import Choices
         from kubedag.airflow.extractor.layout import Layout
         from kubedag.airflow.importing import Destination, Import
@@ -79,7 +79,7 @@ async def airflow(
         if not about["files"]:
             raise typer.TyperException(f"Airflow finds no DAG file in {path}.")
         choices = Choices(
-            Layout(path),
+            Layout(path, extraction.scratch),
             about["version"],
             image or f"apache/airflow:{about['version'].partition('+')[0]}-python{about['python']}",
             given.variables,

@@ -12,7 +12,7 @@ from kubedag.model.base import Json
 from kubedag.model.problems import Path, Problem, suggest
 from kubedag.model.task import Task
 from kubedag.model.work import Operator
-from kubedag.render.fields import Field, strings
+from kubedag.render.fields import Field, delimiters, strings
 from kubedag.runtime import tagged
 
 _CLASS = re.compile(r"[^\W\d]\w*(\.\w+)+|([^\W\d][\w-]*(\.[\w-]+)*|[\w./ -]+\.py):[^\W\d]\w*(\.\w+)*")
@@ -108,7 +108,7 @@ def warnings(node: Node, has_outside_value: Callable[[str], bool]) -> Iterator[P
 def _of_dag(plan: Plan) -> Json:
     spec = plan.spec
     start = spec.start_date and parse_date(spec.start_date, zone_named(spec.timezone)).isoformat()
-    return {"timezone": spec.timezone, "startDate": start, "delimiters": spec.delimiters or ("{{", "}}")}
+    return {"timezone": spec.timezone, "startDate": start, "delimiters": delimiters(spec)}
 
 
 def about(plan: Plan, node: Node) -> Json:

@@ -36,7 +36,9 @@ def make(factor):
 
         @task.external_python(python=sys.executable)
         def apart(ds=None):
-            return ds
+            from airflow.models import Variable  # its source runs alone
+
+            return [ds, Variable.get("sales.region", "none")]
 
         script.expand(word=[])
         apart()

@@ -5,13 +5,35 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from kubedag.airflow.extractor import classes
-from kubedag.compiler.needs import Needs, Reader, Walk
+from kubedag.compiler.needs import Needs, Reader, Walk, _value
 
 _CALLBACKS = ("on_failure_callback", "on_retry_callback", "on_success_callback")
 _TEXTS = ("ds", "ds_nodash", "ts", "ts_nodash", "run_id", "task_instance_key_str")
+
+
+class _Walk(Walk):
+    """A Variable whose name is computed is among the needs too, as a pattern."""
+
+    def _call(self, call: ast.Call, names: Mapping[str, Any]) -> None:
+        super()._call(call, names)
+        if ast.unparse(call.func).endswith("Variable.get"):
+            asked = [*call.args, *(each.value for each in call.keywords if each.arg == "key")]
+            self.needs.variables.update(_pattern(each, names) for each in asked[:1])
+
+
+def _pattern(node: ast.AST, names: Mapping[str, Any]) -> str:
+    if isinstance(known := _value(node, names), str) and re.fullmatch(r"[\w.-]+", known):
+        return known
+    if isinstance(node, ast.JoinedStr):
+        return "".join(_pattern(each, names) for each in node.values)
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        return _pattern(node.left, names) + _pattern(node.right, names)
+    return "*"
 
 
 def _described(needs: Needs) -> dict[str, Any]:
@@ -19,20 +41,21 @@ def _described(needs: Needs) -> dict[str, Any]:
 
 
 def callback_needs(owner: Any, reader: Reader) -> dict[str, Any]:
-    walk = Walk(reader, Needs())
+    walk = _Walk(reader, Needs())
     for given in filter(None, (getattr(owner, name, None) for name in (*_CALLBACKS, "sla_miss_callback"))):
         for each in given if isinstance(given, (list, tuple)) else [given]:
             walk.visit(each, anywhere=True)
     return _described(walk.needs)
 
 
-def task_needs(task: Any, kind: type, given: dict[str, Any], reader: Reader) -> dict[str, Any]:
-    walk = Walk(reader, Needs())
+def task_needs(task: Any, kind: type, given: dict[str, Any], more: Iterable[Any], reader: Reader) -> dict[str, Any]:
+    """`more` are functions that it calls besides those among its arguments."""
+    walk = _Walk(reader, Needs())
     walk.needs.add_arguments({**classes.parameters(kind), **vars(task), **given})
     arguments = given["op_kwargs"] if isinstance(given.get("op_kwargs"), dict) else {}
     walk.needs.add_arguments(arguments)
     walk.visit(kind, {"self": task})
-    for each in filter(callable, given.values()):
+    for each in filter(callable, (*given.values(), *more)):
         walk.visit(each, arguments, anywhere=inspect.isfunction(each) or isinstance(each, functools.partial))
     return _described(walk.needs)
 
@@ -52,12 +75,6 @@ def _only_expression(function: Any, reader: Reader) -> ast.expr | None:
     if len(rest) == 1 and isinstance(rest[0], ast.Return):
         return rest[0].value
     return bodies[0][0] if isinstance(bodies[0][0], ast.expr) else None
-
-
-def expression(function: Any, reader: Reader) -> list[str] | None:
-    """The parameter and the body of a function such as `lambda day: day.replace(hour=0)`."""
-    body = _only_expression(function, reader)
-    return [function.__code__.co_varnames[0], ast.unparse(body)] if body and function.__code__.co_argcount else None
 
 
 def script(task: Any, reader: Reader) -> str | None:

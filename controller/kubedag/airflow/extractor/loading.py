@@ -17,8 +17,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from kubedag.airflow.extractor import history
+from kubedag.airflow.extractor import history, secrets, standins
 from kubedag.airflow.extractor.dags import Dags
+from kubedag.airflow.extractor.hiding import Hiding
 from kubedag.airflow.extractor.layout import Layout
 from kubedag.airflow.extractor.reads import Reads
 from kubedag.compiler.needs import Reader
@@ -38,19 +39,22 @@ def main() -> None:
         channel.flush()
 
     gc.set_threshold(1_000_000)  # imports make many objects and little garbage
-    loader = Loader(Path(request["path"]), request["environment"])
+    loader = Loader(
+        Layout(path := Path(request["path"]), Path(request["scratch"])),
+        path,
+        request["environment"],
+        secrets.Variables({}, request["secret"], request["public"]),
+    )
     files = request["files"] or loader.files
     send({"files": files, **loader.about(), **(history.last_runs() if request["history"] else {})})
     for file in files:
-        os.ftruncate(2, 0)  # what is there when this process ends is then about the file that ended it
-        os.lseek(2, 0, os.SEEK_SET)
         send(loader.load(Path(file)))
     os._exit(0)  # a thread that a file started must not hold up the end
 
 
 class Loader:
-    def __init__(self, path: Path, environment: dict[str, str]) -> None:
-        layout = self._layout = Layout(path)
+    def __init__(self, layout: Layout, path: Path, environment: dict[str, str], variables: secrets.Variables) -> None:
+        self._layout, self._variables = layout, variables
         os.environ.update(environment, AIRFLOW__CORE__LOAD_EXAMPLES="False", AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT="0")
         os.environ["AIRFLOW__CORE__DAGS_FOLDER"] = str(layout.dags)
         if layout.plugins.is_dir():
@@ -68,7 +72,14 @@ class Loader:
             return []
 
         # Airflow's own search, with its ignore files, and nothing loaded yet.
-        self._bag = type("Finder", (self._bag_class,), {"process_file": note})(str(path))
+        finder = type("Finder", (self._bag_class,), {"process_file": note})
+        self._bag = finder(str(path))
+        for archive in [each for each in found if each.endswith(".zip")]:
+            if folder := layout.unpack(Path(archive)):
+                found.remove(archive)
+                before = len(found)
+                finder(str(folder))
+                found[before:] = [each for each in found[before:] if Path(each).parent == folder]  # as Airflow has it
         self.files = sorted(each for each in found if layout.sources(path).owns(Path(each)))
         self._dags, self._reads = Dags(self._version), Reads(self._version)
         self._installed = set(sys.modules)
@@ -79,12 +90,23 @@ class Loader:
         return {"version": self._version, "python": python, "mutates_pods": not hook.__module__.startswith("airflow.")}
 
     def load(self, file: Path) -> dict[str, Any]:
-        record = self._load(file)
+        record = self._without_secrets(file)
         if self._version.startswith("2.") and any("no such table" in each for each in record["errors"]):
             # A SubDAG, for one, asks the database as it is made, and this Airflow was never given one.
             with history.empty_database():
-                return self._load(file) | {"database": True}
+                return self._without_secrets(file) | {"database": True}
         return record
+
+    def _without_secrets(self, file: Path) -> dict[str, Any]:
+        record = self._load(file)
+        if not (read := secrets.among(record["reads"], self._variables)):
+            return record
+
+        def again() -> dict[str, Any]:
+            self._reads.replace(read)
+            return self._load(file)
+
+        return Hiding(record, read).applied(standins.apart(again, read))
 
     def _load(self, file: Path) -> dict[str, Any]:
         sources = self._layout.sources(file)
@@ -92,6 +114,7 @@ class Loader:
         self._bag.dags.clear()
         self._bag.import_errors.clear()
         with _undone():
+            sys.path[:0] = [str(file.parent)] if self._layout.is_unpacked(file) else []
             try:
                 with self._reads.watched(sources) as record["reads"]:
                     found = self._bag_class.process_file(self._bag, str(file), only_if_updated=False)
@@ -106,8 +129,15 @@ class Loader:
                     record["dags"] += [] if vars(dag).get("parent_dag") else [self._dags.describe(dag, reader)]
                 except Exception:
                     record["errors"].append(f'the DAG "{dag.dag_id}" could not be read:\n{traceback.format_exc(-3)}')
-        for name in modules:  # installed libraries stay, which is what makes the next file quick
+        # Other installed libraries stay, which is what makes the next file quick.
+        readers = self._reads.readers
+        for name in {
+            *modules,
+            *(each for each in (sys.modules if readers else ()) if each.partition(".")[0] in readers),
+        }:
             sys.modules.pop(name, None)
+            self._installed.discard(name)
+        readers.clear()
         return record
 
     def _new_modules(self, sources: Sources) -> dict[str, Path]:

@@ -7,9 +7,9 @@ import inspect
 from collections.abc import Container, Mapping
 from typing import Any
 
-from kubedag.airflow.extractor import classes, code
+from kubedag.airflow.extractor import classes, code, dates
 from kubedag.airflow.extractor.families import FAMILIES, OLD_NAMES
-from kubedag.airflow.extractor.values import Encoder, lineage, tag, uri_of
+from kubedag.airflow.extractor.values import Encoder, is_unset, lineage, tag, uri_of
 from kubedag.compiler.needs import Reader
 from kubedag.sdk import options
 
@@ -24,8 +24,11 @@ _MADE = "_kubedag_made"
 def schema_of(param: Any) -> dict[str, Any]:
     if "Param" not in lineage(param):
         return {"default": param}
-    unset = {"ArgNotSet", "NoValueSentinel"} & {*lineage(param.value)}
-    return {**({} if unset else {"default": param.value}), "description": param.description, **param.schema}
+    return {
+        **({} if is_unset(param.value) else {"default": param.value}),
+        "description": param.description,
+        **param.schema,
+    }
 
 
 def params_of(owner: Any) -> dict[str, Any]:
@@ -60,6 +63,7 @@ class Tasks:
         kind: Any = task.operator_class if mapped else type(task)
         given = self._partial(task, kind) if mapped else self._given(task, kind)
         takes = classes.parameters(kind)
+        encoder.mappers.clear()
         ignored = [name for name in given if name not in takes] if self._lenient else []
         record = {
             "id": encoder.prefix + task.task_id,
@@ -72,12 +76,12 @@ class Tasks:
             "templated": [*task.template_fields],
             "patched": [] if mapped else _patched(task),
             "extensions": [*task.template_ext],
-            "needs": code.task_needs(task, kind, given, reader),
             "callback_needs": code.callback_needs(task, reader),
         }
         if mapped:
             name = "op_kwargs_expand_input" if "DecoratedOperator" in lineage(kind) else "expand_input"
             record["expansion"] = expansion_of(getattr(task, name, None) or _old_expansion(task), encoder)
+        record["needs"] = code.task_needs(task, kind, given, encoder.mappers, reader)
         if callable(function := given.get("python_callable")):
             name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
             record["function"] = {"name": name.strip("<>"), **(encoder.locate(function) or {})}
@@ -90,7 +94,7 @@ class Tasks:
         elif base and (kind is base or not mapped):
             record |= self._native(task, base, given if mapped else None, encoder)
             if callable(function := getattr(task, "execution_date_fn", None) or given.get("execution_date_fn")):
-                record["date_expression"] = code.expression(function, reader)
+                record["date_expression"] = dates.expression(function, reader)
         return record
 
     def _given(self, task: Any, kind: type) -> dict[str, Any]:

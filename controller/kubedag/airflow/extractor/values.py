@@ -30,6 +30,10 @@ def lineage(value: object) -> list[str]:
     return [each.__name__ for each in (value if isinstance(value, type) else type(value)).__mro__]
 
 
+def is_unset(value: object) -> bool:
+    return not {"ArgNotSet", "NoValueSentinel"}.isdisjoint(lineage(value))
+
+
 def uri_of(asset: Any) -> Any:
     if isinstance(asset, str):  # any other string among inlets is a task's id
         return "auto" if asset.lower() == "auto" else None
@@ -44,6 +48,8 @@ class Encoder:
     def __init__(self, sources: Sources, prefix: str = "") -> None:
         """`prefix` goes before the ids of a SubDAG's tasks."""
         self.sources, self.prefix = sources, prefix
+        self.mappers: list[Any] = []
+        """The functions of each `map()` that it has met."""
 
     def locate(self, code: Any) -> dict[str, Any] | None:
         """The name that leads to a function or a class, with its file if that is the team's own."""
@@ -91,10 +97,25 @@ class Encoder:
         if "ConcatXComArg" in names and all(each.get(tagged.TAG) == "output" for each in map(inner, value.args)):
             return tag("output", [pair for each in value.args for pair in inner(each)["value"]])
         if "XComArg" in names:
-            return tag("opaque", f"{names[0].removesuffix('XComArg').lower()}() of a task's output", of_run=True)
+            what = f"{names[0].removesuffix('XComArg').lower()}() of a task's output"
+            tasks = sorted({self.prefix + each.task_id for each, _ in value.iter_references()})
+            return tag("opaque", what, tasks=tasks, length=self._length(value))
         if "DagParam" in names:
             return tag("param", value._name)
-        return tag("item", value._key) if "MappedArgument" in names else None
+        if "MappedArgument" not in names:
+            return None
+        inner(value._input.value)  # for its mappers
+        return tag("item", value._key)
+
+    def _length(self, output: Any) -> str:
+        """As a template's expression."""
+        if hasattr(output, "operator"):
+            return f"output({self.prefix + output.operator.task_id!r}, {output.key!r}) | length"
+        if hasattr(output, "callables"):
+            self.mappers += output.callables
+            return self._length(output.arg)
+        way = "sum" if not hasattr(output, "fillvalue") else "min" if is_unset(output.fillvalue) else "max"
+        return f"[{', '.join(map(self._length, output.args))}] | {way}"
 
     def _object(self, value: Any, wire: bool, inner: Any) -> Any:
         kind = type(value)
