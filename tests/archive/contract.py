@@ -70,6 +70,7 @@ class ArchiveContract:
         assert listed(archive, limit=7, before=order_key(runs[20])) == expected(range(20), 7)
         assert listed(archive, dag="b", limit=2, states=("success",)) == expected([24, 18])
         assert listed(archive, dates=(START + timedelta(days=4), START + timedelta(days=9))) == expected(range(4, 10))
+        assert list(map(name_of, archive.latest("ns", ["a", "none", "b"]))) == expected([29, 27])
         assert listed(archive, dag="none") == archive.runs("other", Query()) == []
 
     def test_a_later_copy_replaces_the_earlier(self, archive):

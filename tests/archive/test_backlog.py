@@ -65,4 +65,4 @@ def test_nothing_is_remembered_of_what_is_gone():
     backlog.on_run("DELETED", RUN)
     for name in "ab":
         backlog.on_pod("DELETED", pod(name, 11))
-    assert not any(value for name, value in vars(backlog).items() if name != "_rescue")
+    assert not any(value for name, value in vars(backlog).items() if name != "_on_live")

@@ -99,6 +99,7 @@ def test_every_read_asks_for_its_right_first(tmp_path):
     for right, call in [
         ("get dagruns", lambda: history.run("ns", "r")),
         ("list dagruns", lambda: history.runs("ns", Query())),
+        ("list dagruns", lambda: history.latest("ns", ["d"])),
         ("get dagruns", lambda: history.summaries("ns", ["r"])),
         ("get dagruns", lambda: history.definition("ns", "d", "0")),
         ("get pods", lambda: history.attempts("ns", "u", "a")),

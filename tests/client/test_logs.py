@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from kubedag.client.logs import without_frames
+from kubedag.archive.podlogs import without_frames
 from kubedag.render.reports import FRAME_PREFIX
 
 

@@ -39,6 +39,16 @@ MOST_EVENTS = 20
 MOST_STRANGERS = 5000
 
 
+def packed(body: Json) -> bytes:
+    body["metadata"].pop("managedFields", None)
+    return zlib.compress(orjson.dumps(body), 1)
+
+
+def unpacked(data: bytes) -> Json:
+    body: Json = orjson.loads(zlib.decompress(data))
+    return body
+
+
 @dataclass(slots=True)
 class WaitingPod:
     pod: Pod
@@ -51,8 +61,7 @@ class WaitingPod:
 
     @property
     def body(self) -> Json:
-        body: Json = orjson.loads(zlib.decompress(self.packed))
-        return body
+        return unpacked(self.packed)
 
 
 @dataclass(slots=True)
@@ -99,9 +108,9 @@ class Run:
 
 
 class Backlog:
-    def __init__(self, rescue: Callable[[Run, Pod, Json], None]) -> None:
-        """`rescue` is told of a pod that is being deleted while its log can still be read."""
-        self._rescue = rescue
+    def __init__(self, on_live: Callable[[Run, Json], None]) -> None:
+        """`on_live` is told of each change to a pod that has started, until the operator releases it."""
+        self._on_live = on_live
         self.runs: dict[str, Run] = {}
         self.open: dict[str, Run] = {}
         """Those with something to copy or to mark."""
@@ -164,7 +173,7 @@ class Backlog:
             if not deleting and (run := self.runs.get(self.seen[uid])):
                 run.top = max(run.top, int(metadata["resourceVersion"]))
                 self._touch(run)
-        elif deleting or not held:
+        elif deleting or not held or has_started(body):
             self._consider(body, held, gone)
         if gone:
             self.forget_pod(uid)
@@ -179,19 +188,22 @@ class Backlog:
             return
         self.seen[pod.uid] = run.uid
         if held:
-            if run.name and has_started(body):
-                self._rescue(run, pod, body)
+            if has_started(body):
+                self._on_live(run, body)
         elif version <= run.marked.pods:
             self.done(run, pod.uid)
         elif pod.sighting.outcome or leaving:
-            body["metadata"].pop("managedFields", None)
-            packed = zlib.compress(orjson.dumps(body), 1)
+            data = packed(body)
             self.waiting += pod.uid not in run.pods
-            waiting = run.pods.setdefault(pod.uid, WaitingPod(pod, packed, version, time.monotonic()))
+            waiting = run.pods.setdefault(pod.uid, WaitingPod(pod, data, version, time.monotonic()))
             over = leaving or body["status"].get("phase") in ("Succeeded", "Failed")
-            waiting.pod, waiting.packed, waiting.not_before = pod, packed, 0 if over else waiting.since + PHASE_SECONDS
+            waiting.pod, waiting.packed, waiting.not_before = pod, data, 0 if over else waiting.since + PHASE_SECONDS
             run.urgent |= leaving or bool(pod.sighting.outcome and pod.sighting.outcome.state is State.FAILED)
             self._touch(run)
+
+    def is_open(self, uid: str) -> bool:
+        """Whether that pod is yet to be copied. One that waits has its events, even once it is gone."""
+        return uid in self._events and uid not in self._copied
 
     def forget_pod(self, uid: str) -> None:
         """What is known of one that waits is still worth keeping, while there is room."""

@@ -13,10 +13,11 @@ from datetime import UTC, datetime
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from kubedag.archive import expiry, returning
+from kubedag.archive import expiry, returning, trail
 from kubedag.archive.backlog import MARK_PODS, Backlog, Run
 from kubedag.archive.files import fault
-from kubedag.archive.history import Health
+from kubedag.archive.followers import Followers
+from kubedag.archive.history import Health, origin_of
 from kubedag.archive.settings import ArchiveSettings
 from kubedag.archive.store import Archive, definition_path, document
 from kubedag.archive.tries import Tries
@@ -27,7 +28,8 @@ from kubedag.model.kinds import DAG_RUN, EVENT, POD, Kind
 from kubedag.model.problems import Invalid
 from kubedag.model.run import Snapshot
 from kubedag.reconcile import pages, snapshots
-from kubedag.reconcile.ports import ApiError, Conflict, NotFound, Pod
+from kubedag.reconcile.pods import read_pod
+from kubedag.reconcile.ports import ApiError, Conflict, NotFound
 from kubedag.reconcile.records import RunRecord
 from kubedag.reconcile.shared import each_of
 
@@ -36,7 +38,6 @@ log = logging.getLogger(__name__)
 TICK_SECONDS = 0.5
 RUNS_AT_ONCE = 3
 PODS_AT_ONCE = 3
-RESCUES_AT_ONCE = 200
 SWEEP_SECONDS = 6 * 3600
 LONGEST_PAUSE = 60
 
@@ -46,11 +47,12 @@ class Copier:
         self, api: Api, archive: Archive, settings: ArchiveSettings, namespace: str | None, registry: CollectorRegistry
     ) -> None:
         self._api, self._archive, self._settings, self._namespace = api, archive, settings, namespace
-        self._backlog = Backlog(self._rescue)
-        self._tries = Tries(api, archive)
+        self._group = asyncio.TaskGroup()
+        self._followers = Followers(api, self._trail, self._group)
+        self._backlog = Backlog(self._followers.on_pod)
+        self._tries = Tries(api, archive, self._trail)
         self._queue: asyncio.Queue[Run] = asyncio.Queue()
         self._taken: set[str] = set()
-        self._rescues: dict[str, asyncio.Task[None]] = {}
         self._listed = {kind: asyncio.Event() for kind in (DAG_RUN, POD, EVENT)}
         self._faults: dict[str, str] = {}
         """By what has failed and not worked since: a run's UID, a watch, or the sweep."""
@@ -70,7 +72,7 @@ class Copier:
 
     async def run(self) -> None:
         backlog = self._backlog
-        async with asyncio.TaskGroup() as self._group:
+        async with self._group:
             for job in (
                 self._follow(DAG_RUN, "", "", backlog.on_run),
                 self._follow(POD, names.RUN_LABEL, "", backlog.on_pod, after=DAG_RUN),
@@ -85,6 +87,7 @@ class Copier:
 
     def _dispatch(self) -> None:
         backlog = self._backlog
+        self._followers.dispatch(backlog)
         for run in backlog.due() if all(each.is_set() for each in self._listed.values()) else ():
             if run.uid not in self._taken:
                 self._taken.add(run.uid)
@@ -163,8 +166,8 @@ class Copier:
             await self._finish_return(run)
         if run.name and run.uncopied:
             await self._copy_run(run)
-        now = time.monotonic()
-        ready = [uid for uid, each in run.pods.items() if each.not_before <= now and uid not in self._rescues]
+        now, is_reading = time.monotonic(), self._followers.is_reading
+        ready = [uid for uid, each in run.pods.items() if each.not_before <= now and not is_reading(uid)]
         for at in range(0, len(ready), MARK_PODS):
             await self._open(run)
             await each_of(ready[at : at + MARK_PODS], lambda uid: self._copy_pod(run, uid), PODS_AT_ONCE)
@@ -213,22 +216,29 @@ class Copier:
             run.opened = True
 
     async def _copy_pod(self, run: Run, uid: str) -> None:
-        if (waiting := run.pods.get(uid)) and await self._tries.copy(run.origin, waiting, self._backlog.events):
+        waiting, watched = run.pods.get(uid), self._followers.was_read(uid)
+        if waiting and await self._tries.copy(run.origin, waiting, self._backlog.events, watched):
             self._backlog.done(run, uid)
             self._copies.labels("pod").inc()
 
-    def _rescue(self, run: Run, pod: Pod, body: Json) -> None:
-        async def rescue() -> None:
-            try:
-                await self._open(run)
-                await self._tries.rescue(run.origin, pod, body)
-            except Exception as error:
-                log.warning("cannot save a deleted pod's log", extra={"pod": pod.name, "error": repr(error)})
-            finally:
-                del self._rescues[pod.uid]
+    def _trail(self, namespace: str, uid: str) -> trail.Trail:
+        return trail.Trail(self._archive.files, namespace, uid, self._settings.log_max_bytes)
 
-        if pod.uid not in self._rescues and len(self._rescues) < RESCUES_AT_ONCE:
-            self._rescues[pod.uid] = self._group.create_task(rescue())
+    async def _salvage(self, namespace: str) -> None:
+        """Ends the trails that no pod will: its copy was cut short, its run was deleted, or it went unseen."""
+        backlog, archive = self._backlog, self._archive
+        for uid in await asyncio.to_thread(archive.files.names, trail.shelf(namespace)):
+            if uid in self._followers.pods or backlog.is_open(uid):
+                continue
+            if owner := await (left := self._trail(namespace, uid)).owner():
+                origin, body = owner
+                live = next((run for run in backlog.runs.values() if run.origin == origin), None)
+                kept = await asyncio.to_thread(archive.run, namespace, read_pod(body).run_name)
+                if live:
+                    await self._open(live)
+                if live or (kept and origin_of(kept) == origin):
+                    await self._tries.salvage(origin, body, left)
+            await left.remove()
 
     async def _finish_return(self, run: Run) -> None:
         try:
@@ -240,7 +250,6 @@ class Copier:
                 await self._api.patch(DAG_RUN, run.namespace, run.name, patch)
 
     async def _sweep(self) -> None:
-        await self._listed[DAG_RUN].wait()
         keep, failures = self._settings, 0
         while True:
             try:
@@ -255,6 +264,8 @@ class Copier:
     async def _sweep_once(self) -> None:
         archive, runs = self._archive, self._backlog.runs
         for namespace in [self._namespace] if self._namespace else await asyncio.to_thread(expiry.namespaces, archive):
+            await self._listed[POD].wait()
+            await self._salvage(namespace)
             active = {run.origin for run in runs.values() if not run.settled or run.uid in self._backlog.open}
             for folder in await asyncio.to_thread(expiry.dag_folders, archive, namespace):
                 await asyncio.to_thread(expiry.expire, archive, folder, self._settings, datetime.now(UTC), active)

@@ -13,7 +13,8 @@ from kubedag.archive.store import Archive, attempt_path
 from kubedag.cluster.api import Api
 from kubedag.model import limits
 from kubedag.model.base import Json
-from kubedag.model.ticket import RIGHTS, Purpose
+from kubedag.model.ticket import EXTRA_VERBS, RIGHTS, Extra, Purpose
+from kubedag.reconcile.ports import Refused
 
 log = logging.getLogger(__name__)
 
@@ -43,17 +44,27 @@ class Direct:
         for verb, resource in RIGHTS[purpose]:
             await self._require(verb, resource, namespace)
 
+    async def _check_also(self, resource: Extra, namespace: str) -> None:
+        await self._require(EXTRA_VERBS[resource], resource, namespace)
+
     async def health(self, namespace: str) -> Health:
         return self._archive.health
 
     async def run(self, namespace: str, name: str) -> Json | None:
         await self._check("get", namespace)
-        return await _read(self._archive.run, namespace, name)
+        run = await _read(self._archive.run, namespace, name)
+        if run and run["status"].get("pageBytes"):
+            await self._check_also("dagrunpages", namespace)
+        return run
 
     async def runs(self, namespace: str, query: Query) -> list[Json]:
         await self._check("list", namespace)
         limit = min(query.limit or MOST_LISTED, MOST_LISTED)
         return await _read(self._archive.runs, namespace, replace(query, limit=limit))
+
+    async def latest(self, namespace: str, dags: Sequence[str]) -> list[Json]:
+        await self._check("list", namespace)
+        return await _read(self._archive.latest, namespace, dags)
 
     async def summaries(self, namespace: str, runs: Sequence[str]) -> dict[str, Summary]:
         await self._check("get", namespace)
@@ -62,11 +73,17 @@ class Direct:
 
     async def definition(self, namespace: str, dag: str, sha256: str) -> Json | None:
         await self._check("get", namespace)
+        await self._check_also("controllerrevisions", namespace)
         return await _read(self._archive.definition, namespace, dag, sha256)
 
     async def attempts(self, namespace: str, origin: str, key: str) -> list[Attempt]:
         await self._check("logs", namespace)
-        return await _read(self._archive.attempts, namespace, origin, key)
+        found = await _read(self._archive.attempts, namespace, origin, key)
+        try:
+            await self._check_also("events", namespace)
+        except Refused:
+            return [replace(each, events=[]) for each in found]
+        return found
 
     async def log(self, namespace: str, origin: str, key: str, file: str, start: int, end: int) -> AsyncIterator[bytes]:
         await self._check("logs", namespace)

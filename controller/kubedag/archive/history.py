@@ -132,6 +132,9 @@ class History(Protocol):
     async def runs(self, namespace: str, query: Query) -> list[Json]:
         """Newest first, up to MOST_LISTED. Each is a head (`"partial": true`): no tasks, params or requests."""
 
+    async def latest(self, namespace: str, dags: Sequence[str]) -> list[Json]:
+        """The head of the newest run of each of these DAGs that has one."""
+
     async def summaries(self, namespace: str, runs: Sequence[str]) -> dict[str, Summary]:
         """By name, for those that it has."""
 

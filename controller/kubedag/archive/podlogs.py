@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing
+from datetime import datetime, timedelta
 
 from kubedag.cluster.api import Api
 from kubedag.model import limits, names
@@ -26,6 +27,20 @@ def has_started(pod: Json) -> bool:
 
 def is_running(pod: Json) -> bool:
     return "running" in _main(pod).get("state", {})
+
+
+def lifetime(pod: Json) -> tuple[datetime | None, datetime | None]:
+    """When its container started and ended, to the second."""
+    state = _main(pod).get("state", {})
+    times = state.get("running") or state.get("terminated") or {}
+    started, ended = (datetime.fromisoformat(at) if (at := times.get(e)) else None for e in ("startedAt", "finishedAt"))
+    return started, ended
+
+
+def ran_briefly(pod: Json, span: timedelta = timedelta(seconds=2)) -> bool:
+    """By default: too briefly to have been followed, so that the archive has no more of its log than the node."""
+    started, ended = lifetime(pod)
+    return bool(started and ended and ended - started < span)
 
 
 def try_of(pod: Json) -> int:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from kubedag.model import limits
 from kubedag.model.base import Duration, Model
 
 
@@ -15,3 +16,5 @@ class ArchiveSettings(Model):
     """How long after its end a run is kept."""
     log_max_age: Duration = timedelta(days=90)
     """The same for its logs, pods and pod events."""
+    log_max_bytes: Annotated[int, Field(gt=0)] = 512 * limits.MIB
+    """How much of a running try's log is followed. Of a longer log, that much and the end are kept."""

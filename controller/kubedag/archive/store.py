@@ -18,6 +18,7 @@ from kubedag.model.base import Json
 FORMAT = "v1"
 SUFFIX = ".json.gz"
 _METADATA = ("namespace", "name", "uid", "creationTimestamp")
+_AS_HEAD = {"archived": True, "partial": True}
 _HEAD = {
     "metadata": _METADATA,
     "spec": ("dag", "runType", "backfill", "triggeredBy"),
@@ -94,7 +95,15 @@ class Archive:
             rows = takewhile(lambda row: row[0] > floor, Index(self.files, folder).newest(query.before))  # noqa: B023
             fitting = (row for row in rows if query.admits(row[1]))
             found = list(islice(heapq.merge(found, fitting, key=lambda row: row[0], reverse=True), query.limit))
-        return [head | {"archived": True, "partial": True} for _, head in found]
+        return [head | _AS_HEAD for _, head in found]
+
+    def latest(self, namespace: str, dags: Sequence[str]) -> list[Json]:
+        known = set(self.files.names(f"{safe(namespace)}/dags"))
+        found: list[Json] = []
+        for dag in dags:
+            heads = (head for _, head in self.index(namespace, dag).newest()) if safe(dag) in known else ()
+            found += islice((head for head in heads if head["spec"].get("runType") != "late"), 1)
+        return [head | _AS_HEAD for head in found]
 
     def summaries(self, namespace: str, runs: Sequence[str]) -> dict[str, Json]:
         wanted = {document(namespace, "summaries", name): name for name in runs}

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from kubedag.archive import podlogs
 from kubedag.archive.history import Attempt, brief, origin_of
-from kubedag.archive.podlogs import without_frames as without_frames
 from kubedag.client.finding import Missing, Place, is_archived, name_of, whole
 from kubedag.client.instances import status_of
 from kubedag.client.runs import instances, keys_of
@@ -73,6 +72,8 @@ async def read(
 ) -> AsyncIterator[bytes]:
     """With `follow` it waits for the try to start, and goes on until it ends. `tail` counts lines."""
     log = await _find(place, run, task, try_number, on_wait if follow else None)
+    if log.attempt.live and not log.running and not podlogs.ran_briefly(log.attempt.pod):
+        await log.use_archive()  # the node may have rotated it
     if follow and log.running:
         chunks = log.stream({"follow": "true"} | ({} if tail is None else {"tailLines": str(tail)}))
     elif tail is None:
@@ -130,7 +131,7 @@ class _Log:
             begun = False
             try:
                 async with aclosing(podlogs.raw(self.place.api, self.attempt.pod, query)) as chunks:
-                    async for chunk in without_frames(chunks):
+                    async for chunk in podlogs.without_frames(chunks):
                         begun = True
                         yield chunk
                 return

@@ -21,13 +21,15 @@ from kubedag.model import ticket
 from kubedag.model.base import Json
 from kubedag.model.kinds import TICKET
 from kubedag.model.problems import KubedagError
-from kubedag.model.ticket import Purpose
+from kubedag.model.ticket import Extra, Purpose
 from kubedag.reconcile.ports import ApiError, NotFound, Refused
 
 USUAL_NAMESPACE = "kubedag-system"
 GREETING_SECONDS = 5
 BELIEVE_SECONDS = 10
 NAMES_AT_ONCE = 100
+_ALSO: dict[str, Extra] = {"run": "dagrunpages", "definition": "controllerrevisions", "attempts": "events"}
+"""The further right that a verb's answer may need. The server says if it does."""
 _SERVED_FROM = re.compile(r"is served from the namespace ([a-z0-9-]+)")
 
 
@@ -41,7 +43,7 @@ class Remote:
     def __init__(self, api: Api) -> None:
         self._api, self._turn = api, asyncio.Lock()
         self._servers: dict[str, tuple[float, tuple[str, Health] | Unavailable | None]] = {}
-        self._tickets: dict[tuple[str, Purpose], tuple[float, str]] = {}
+        self._tickets: dict[tuple[str, Purpose, Extra | None], tuple[float, str]] = {}
 
     async def _server(self, namespace: str) -> tuple[str, Health] | None:
         """Asked first, so that no ticket is left behind for a server that is down."""
@@ -80,13 +82,18 @@ class Remote:
             return None
         return server, Health(said["runs"], said["pods"], said["error"])
 
-    async def _secret(self, server: str, namespace: str, purpose: Purpose) -> str:
+    async def _secret(self, server: str, namespace: str, purpose: Purpose, also: Extra | None) -> str:
         async with self._turn:
-            until, secret = self._tickets.get((namespace, purpose), (0, ""))
+            until, secret = self._tickets.get((namespace, purpose, also), (0, ""))
             if until < time.monotonic():
-                secret = secrets.token_urlsafe(32)
-                await self._api.request("POST", path_of(TICKET, namespace), _ticket(secret, purpose, server))
-                self._tickets[namespace, purpose] = (time.monotonic() + ticket.SECONDS / 5, secret)
+                secret, path = secrets.token_urlsafe(32), path_of(TICKET, namespace)
+                try:
+                    await self._api.request("POST", path, _ticket(secret, purpose, server, also))
+                except Refused:
+                    if not also:
+                        raise
+                    await self._api.request("POST", path, _ticket(secret, purpose, server))
+                self._tickets[namespace, purpose, also] = (time.monotonic() + ticket.SECONDS / 5, secret)
         return secret
 
     async def _stream(self, namespace: str, purpose: Purpose, verb: str, asked: object) -> AsyncGenerator[bytes, None]:
@@ -96,7 +103,7 @@ class Remote:
         query = {"arguments": orjson.dumps(asked).decode()}
         for last in (False, True):
             try:
-                headers = {ticket.HEADER: await self._secret(found[0], namespace, purpose)}
+                headers = {ticket.HEADER: await self._secret(found[0], namespace, purpose, _ALSO.get(verb))}
                 path = _route(found[0], namespace, verb)
                 async with aclosing(self._api.stream("POST", path, query, headers)) as chunks:
                     async for chunk in chunks:
@@ -104,7 +111,7 @@ class Remote:
                 return
             except ApiError as error:
                 if error.code == 410 and not last:  # a server that has started anew does not know the ticket
-                    self._tickets.pop((namespace, purpose), None)
+                    self._tickets.pop((namespace, purpose, _ALSO.get(verb)), None)
                 elif error.code in (403, 409):
                     raise Refused(str(error), error.code) from error
                 else:
@@ -122,6 +129,12 @@ class Remote:
 
     async def runs(self, namespace: str, query: Query) -> list[Json]:
         return await self._ask(namespace, "list", "runs", {"query": query}) or []
+
+    async def latest(self, namespace: str, dags: Sequence[str]) -> list[Json]:
+        found: list[Json] = []
+        for at in range(0, len(dags), NAMES_AT_ONCE):
+            found += await self._ask(namespace, "list", "latest", {"dags": dags[at : at + NAMES_AT_ONCE]}) or []
+        return found
 
     async def summaries(self, namespace: str, runs: Sequence[str]) -> dict[str, Summary]:
         found: Json = {}
@@ -148,6 +161,6 @@ class Remote:
         return run
 
 
-def _ticket(secret: str, purpose: Purpose, server: str) -> Json:
-    metadata, spec = {"name": ticket.name_for(secret)}, {"purpose": purpose, "server": server}
+def _ticket(secret: str, purpose: Purpose, server: str, also: Extra | None = None) -> Json:
+    metadata, spec = {"name": ticket.name_for(secret)}, {"purpose": purpose, "server": server, "also": also}
     return {"apiVersion": TICKET.api_version, "kind": TICKET.name, "metadata": metadata, "spec": spec}

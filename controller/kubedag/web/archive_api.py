@@ -17,16 +17,18 @@ from kubedag.cluster.api import Api
 from kubedag.model import limits, ticket
 from kubedag.model.kinds import TICKET
 from kubedag.model.problems import KubedagError
-from kubedag.model.ticket import RIGHTS, Purpose
+from kubedag.model.ticket import EXTRA_VERBS, RIGHTS, TicketSpec
 from kubedag.reconcile.ports import ApiError, Refused
 from kubedag.reconcile.records import key_of
 
 log = logging.getLogger(__name__)
 
+Rights = set[tuple[str, str]]
+
 _LIFE = timedelta(seconds=ticket.SECONDS)
 _VERBS = {
     verb: validate_call(config={"arbitrary_types_allowed": True})(getattr(Direct, verb))
-    for verb in ("run", "runs", "summaries", "definition", "attempts", "log", "bring_back")
+    for verb in ("run", "runs", "latest", "summaries", "definition", "attempts", "log", "bring_back")
 }
 
 
@@ -47,12 +49,14 @@ class Tickets:
 
     def __init__(self, api: Api, scope: str | None) -> None:
         self._api, self._scope = api, scope
-        self._known: dict[tuple[str, str], tuple[datetime, Purpose]] = {}
+        self._known: dict[tuple[str, str], tuple[datetime, Rights]] = {}
 
-    async def purpose(self, namespace: str, secret: str) -> Purpose | None:
+    async def rights(self, namespace: str, secret: str) -> Rights | None:
         key = (namespace, ticket.name_for(secret))
         if secret and key not in self._known and (found := await self._api.get(TICKET, *key)):
-            self._known[key] = (_end(found["metadata"]), found["spec"]["purpose"])
+            spec = TicketSpec.model_validate(found["spec"])
+            extra = [(EXTRA_VERBS[spec.also], spec.also)] if spec.also else []
+            self._known[key] = (_end(found["metadata"]), {*RIGHTS[spec.purpose], *extra})
             await self._api.delete(TICKET, *key)
         known = self._known.get(key)
         return known[1] if known and datetime.now(UTC) < known[0] else None
@@ -75,13 +79,15 @@ def application(api: Api, archive: Archive, tickets: Tickets, scope: str | None)
         if verb not in _VERBS:
             return _refusal(400, f'the server has no verb "{verb}". Use the same release of kubedag as it.')
         try:
-            purpose = await tickets.purpose(namespace, request.headers.get(ticket.HEADER, ""))
-            if purpose is None:
+            rights = await tickets.rights(namespace, request.headers.get(ticket.HEADER, ""))
+            if rights is None:
                 return _refusal(410, "the ticket is unknown, or has expired")
 
             async def require(verb: str, resource: str, namespace: str) -> None:
-                if (verb, resource) not in RIGHTS[purpose]:
-                    raise Refused(f"the ticket does not stand for the right to {verb} {resource}", 403)
+                if (verb, resource) not in rights:
+                    raise Refused(
+                        f"this needs the right to {verb} {resource} in {namespace}, as the live thing does.", 403
+                    )
 
             try:
                 arguments = orjson.loads(request.query.get("arguments", ""))

@@ -1,0 +1,151 @@
+"""Follows the logs of tries that run, since a node rotates a long log and removes that of a deleted pod.
+
+A followed log takes a connection here and an inotify instance on its node, so places are few. When they are all taken,
+quiet logs take turns, and one that grows fast keeps its place.
+"""
+
+import asyncio
+import logging
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from kubedag.archive import podlogs
+from kubedag.archive.backlog import Backlog, Run, packed, unpacked
+from kubedag.archive.trail import Trail
+from kubedag.cluster.api import Api
+from kubedag.model import limits
+from kubedag.model.base import Json
+from kubedag.reconcile.ports import ApiError
+
+log = logging.getLogger(__name__)
+
+START_SECONDS = 3.0
+"""A try that ends sooner costs one request, after its end."""
+AT_ONCE = 200
+ON_A_NODE = 16
+LEAVING_AT_ONCE = 200
+"""Pods that are being deleted cannot wait, and have places of their own."""
+TURN_SECONDS = 30.0
+SHORTEST_TURN = 3.0
+"""For a log that has never been read, a quiet one gives way after this long."""
+QUIET_BYTES_A_SECOND = 8 * limits.KIB
+SILENCE_SECONDS = 600.0
+"""A stream can die without a sign."""
+LINGER_SECONDS = 30.0
+"""The same, once its container is known to have ended."""
+
+
+@dataclass(slots=True)
+class Followed:
+    run: Run
+    node: str
+    packed: bytes
+    not_before: float
+    running: bool = True
+    leaving: bool = False
+    watched: bool = False
+    full: bool = False
+    failures: int = 0
+    began: float = 0
+    trail: Trail | None = None
+    task: asyncio.Task[None] | None = None
+
+    @property
+    def can_stop(self) -> bool:
+        return bool(self.task and self.trail and not self.task.cancelling() and not self.trail.writing)
+
+    def is_quiet(self, now: float) -> bool:
+        return bool(self.trail and self.trail.received <= QUIET_BYTES_A_SECOND * (now - self.began))
+
+
+def share(pods: Collection[Followed], now: float) -> tuple[list[Followed], list[Followed]]:
+    """Which to start, and which to stop so that others can start next time."""
+    staying = [each for each in pods if each.run.name and each.running and not (each.leaving or each.full)]
+    active = sorted((each for each in staying if each.task), key=lambda each: each.began)
+    load, spare = Counter(each.node for each in active), defaultdict[str | None, list[Followed]](list)
+    for each in reversed(active):
+        if each.can_stop and each.is_quiet(now):
+            spare[each.node].append(each)
+            spare[None].append(each)
+    start, stop = list[Followed](), dict[int, Followed]()
+    waiting = (each for each in staying if not each.task and each.not_before <= now)
+    for each in sorted(waiting, key=lambda each: (each.watched, each.not_before)):
+        if load[each.node] < ON_A_NODE and len(active) + len(start) < AT_ONCE:
+            load[each.node] += 1
+            start.append(each)
+            continue
+        rivals = spare[each.node if load[each.node] >= ON_A_NODE else None]
+        while rivals and id(rivals[-1]) in stop:
+            rivals.pop()
+        if rivals and now - rivals[-1].began >= (TURN_SECONDS if each.watched else SHORTEST_TURN):
+            stop[id(rivals[-1])] = rivals[-1]
+    return start, list(stop.values())
+
+
+class Followers:
+    def __init__(self, api: Api, trail_of: Callable[[str, str], Trail], group: asyncio.TaskGroup) -> None:
+        self._api, self._trail_of, self._group = api, trail_of, group
+        self.pods: dict[str, Followed] = {}
+        """By UID, until the pod is copied."""
+
+    def is_reading(self, uid: str) -> bool:
+        return uid in self.pods and self.pods[uid].task is not None
+
+    def was_read(self, uid: str) -> bool:
+        return uid in self.pods and self.pods[uid].watched
+
+    def on_pod(self, run: Run, body: Json) -> None:
+        """Takes one that has started, and that the operator still holds."""
+        uid, running = body["metadata"]["uid"], podlogs.is_running(body)
+        leaving = "deletionTimestamp" in body["metadata"]
+        if uid not in self.pods and (running or leaving):
+            node = body["spec"].get("nodeName", "")
+            self.pods[uid] = Followed(run, node, packed(body), time.monotonic() + START_SECONDS)
+        if each := self.pods.get(uid):
+            each.run, each.running, hurry = run, running, leaving and not each.leaving and bool(run.name)
+            if hurry and sum(other.leaving and bool(other.task) for other in self.pods.values()) < LEAVING_AT_ONCE:
+                each.leaving = True
+                if not each.task:
+                    self._start(each)
+
+    def dispatch(self, backlog: Backlog) -> None:
+        now, start, stop = time.monotonic(), list[Followed](), list[Followed]()
+        for uid, each in list(self.pods.items()):
+            finished, wanted = uid in each.run.pods, backlog.is_open(uid) and each.run.uid in backlog.runs
+            each.running &= wanted and not finished
+            if each.task and each.trail:
+                silent = now - each.trail.heard_at > (SILENCE_SECONDS if each.running else LINGER_SECONDS)
+                stop += [each] if each.can_stop and (silent or not wanted) else []
+            elif not wanted:
+                del self.pods[uid]
+            elif each.leaving and each.running and not each.full and each.not_before <= now:
+                start.append(each)
+        starting, yielding = share(self.pods.values(), now)
+        for each in (*stop, *yielding):
+            if each.task and each.can_stop:
+                each.task.cancel()
+        for each in (*start, *starting):
+            self._start(each)
+
+    def _start(self, each: Followed) -> None:
+        def ended(_: object) -> None:
+            each.failures = 0 if time.monotonic() - each.began > SHORTEST_TURN else min(each.failures + 1, 5)
+            each.task, each.trail, each.not_before = None, None, time.monotonic() + 2**each.failures
+
+        body = unpacked(each.packed)
+        each.began, each.trail = time.monotonic(), self._trail_of(each.run.namespace, body["metadata"]["uid"])
+        each.task = self._group.create_task(self._turn(each, each.trail, body))
+        each.task.add_done_callback(ended)
+
+    async def _turn(self, each: Followed, trail: Trail, body: Json) -> None:
+        try:
+            await trail.load()
+            if not trail.full:
+                await trail.read(self._api, each.run.origin, body, follow=True, watched=each.watched)
+        except Exception as error:  # each store has errors of its own
+            level = logging.DEBUG if isinstance(error, ApiError) else logging.WARNING
+            log.log(level, "cannot follow a log", extra={"pod": body["metadata"]["name"], "error": repr(error)})
+        finally:
+            each.watched, each.full = each.watched or trail.watched, trail.full

@@ -1,0 +1,92 @@
+"""Takes up a container's log where an earlier reading stopped, by the times that the kubelet puts before its lines.
+
+The kubelet serves only a log's latest file, and knows no offsets. Times repeat, and those of stdout and stderr are
+slightly out of order. So a place in the log is the first line that has the latest time so far, and the bytes since.
+If that line is not served again, the file was rotated meanwhile. Text here is Latin-1, which holds any bytes.
+"""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from kubedag.model import limits
+
+_STAMP = re.compile(r"\n(\d{4}-\d\d-\d\dT[\d:.]{18}(?:Z|[+-]\d\d:\d\d)) ")
+_LONGEST_LINE = 64 * limits.KIB
+_DISORDER = timedelta(seconds=2)
+UNWATCHED = timedelta(seconds=30)
+"""Before the first line there is no place to miss. A start that nobody watched for this long is in doubt."""
+
+
+@dataclass(slots=True)
+class Cursor:
+    stamp: str = ""
+    passed: int = 0
+    last: str = "\n"
+    """The last character so far."""
+
+    @property
+    def query(self) -> dict[str, str]:
+        since = self.stamp and {"sinceTime": _spelt(datetime.fromisoformat(self.stamp) - _DISORDER)}
+        return {"timestamps": "true", **(since or {})}
+
+    def gap(self, cause: str) -> str:
+        """A line for the log itself."""
+        line, self.last = ("" if self.last == "\n" else "\n") + f"[kubedag] Lines may be missing here: {cause}.\n", "\n"
+        return line
+
+
+def _spelt(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+class Reading:
+    """One answer to a cursor's query. It gives the text that is new, without the times, and moves the cursor."""
+
+    def __init__(self, cursor: Cursor, cause: str, unwatched: tuple[datetime, datetime] | None = None) -> None:
+        """`cause` explains a gap. `unwatched` is from when to when nobody read a log that has had no line."""
+        self._cursor, self._cause, self._unwatched = cursor, cause, None if cursor.stamp else unwatched
+        self._rest, self._before, self._skip, self._seeking = "", "\n", 0, True
+
+    @property
+    def lost(self) -> bool:
+        """Nothing so far joins this answer to what came before it."""
+        return self._seeking and (bool(self._cursor.stamp) or self._began_late(None))
+
+    def feed(self, chunk: bytes) -> str:
+        text = self._rest + chunk.decode("latin-1")
+        cut = text.rfind("\n") + 1
+        cut = len(text) if len(text) - cut > _LONGEST_LINE else cut
+        self._rest = text[cut:]
+        return self._take(text[:cut])
+
+    def end(self) -> str:
+        """A last line that has no time is the kubelet's own, which tells of an error so."""
+        return self._take(self._rest) if self._before != "\n" or _STAMP.match(f"\n{self._rest}") else ""
+
+    def _began_late(self, stamp: str | None) -> bool:
+        if not self._unwatched:
+            return False
+        start, end = self._unwatched
+        return min(end, datetime.fromisoformat(stamp) if stamp else end) - start > UNWATCHED
+
+    def _take(self, block: str) -> str:
+        # The character before it stays in front, and tells whether it starts a line.
+        cursor, text, note = self._cursor, self._before + block, ""
+        self._before = text[-1]
+        if self._seeking:
+            if not (first := next((each for each in _STAMP.finditer(text) if each[1] >= cursor.stamp), None)):
+                return ""
+            self._seeking, text = False, text[first.start() :]
+            if first[1] == cursor.stamp:
+                self._skip = cursor.passed
+            elif cursor.stamp or self._began_late(first[1]):
+                note = cursor.gap(self._cause)
+        skipped = min(self._skip, len(text) - 1)
+        self._skip, text = self._skip - skipped, text[skipped:]
+        if (latest := max(_STAMP.findall(text), default="")) > cursor.stamp:
+            cursor.stamp, cursor.passed = latest, -text.index(f"\n{latest} ")
+        cursor.passed += len(text) - 1
+        new = _STAMP.sub("\n", text)[1:]
+        cursor.last = new[-1:] or cursor.last
+        return note + new

@@ -1,0 +1,82 @@
+"""Following a log must repeat no line, and say where it may have missed some."""
+
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from kubedag.archive import followers
+from kubedag.archive.followers import Followed, share
+from kubedag.archive.resuming import Cursor, Reading
+
+START = datetime(2026, 1, 1, tzinfo=UTC)
+GAP = "[kubedag] Lines may be missing here: why.\n"
+# Times repeat and step back, a line looks like a time, and one is too long to wait for.
+LINES = [(1, "a\n"), (2, "b\n"), (2, "b\n"), (1, "\xff\n"), (3, "\n"), (3, "2027-01-01T00:00:00.000000000Z x\n"),
+         (4, "y" * 70_000 + "\n"), (5, "unended")]  # fmt: skip
+
+
+def served(lines):
+    return "".join(f"2026-01-01T00:00:{at:02}.000000000Z {text}" for at, text in lines).encode("latin-1")
+
+
+def read(cursor, data, size=50_000, unwatched=None, *, broken=False):
+    reading = Reading(cursor, "why", unwatched)
+    text = "".join(reading.feed(data[at : at + size]) for at in range(0, len(data), size))
+    return text if broken else text + reading.end()
+
+
+@pytest.mark.parametrize("size", [37, 100_000])
+def test_a_stream_that_breaks_anywhere_is_taken_up_exactly(size):
+    whole = served(LINES)
+    for cut in (*range(0, 300, 7), 66_000, *range(len(whole) - 45, len(whole) + 1, 15)):
+        cursor = Cursor()
+        text = read(cursor, whole[:cut], size, broken=True) + read(cursor, whole, 9999) + read(cursor, whole)
+        assert text == "".join(line for _, line in LINES), cut
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        pytest.param([(1, "a\n"), (2, "b\n")], [(2, "b\n"), (3, "c\n")], "a\nb\nc\n", id="rotated-while-followed"),
+        pytest.param([(1, "a\n")], [(3, "c\n")], f"a\n{GAP}c\n", id="rotated-in-between"),
+        pytest.param([(1, "a")], [(3, "c\n")], f"a\n{GAP}c\n", id="within-a-line"),
+    ],
+)
+def test_a_rotation_in_between_shows(first, second, expected):
+    cursor = Cursor()
+    assert read(cursor, served(first)) + read(cursor, served(second)) == expected
+
+
+@pytest.mark.parametrize(("first_line", "first_look", "said"), [(1, 50, ""), (50, 3, ""), (40, 50, GAP)])
+def test_a_start_that_nobody_watched_is_in_doubt(first_line, first_look, said):
+    unwatched = (START, START + timedelta(seconds=first_look))
+    assert read(Cursor(), served([(first_line, "a\n")]), unwatched=unwatched) == f"{said}a\n"
+
+
+def test_the_kubelets_complaint_is_not_the_tasks_output():
+    assert read(Cursor(), served([(1, "a\n")]) + b"failed to create fsnotify watcher") == "a\n"
+
+
+def pods(count, node=None, received=None, **fields):
+    """With `received` they have been followed since the time 0."""
+    if received is not None:
+        going = {"task": SimpleNamespace(cancelling=int), "trail": SimpleNamespace(received=received, writing=False)}
+        fields |= going | {"watched": True}
+    return [Followed(SimpleNamespace(name="run"), node or str(each), b"", 0, **fields) for each in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("live", "now", "started", "stopped"),
+    [
+        pytest.param(pods(2000), 0, followers.AT_ONCE, 0, id="a-crowd"),
+        pytest.param(pods(110, "n"), 0, followers.ON_A_NODE, 0, id="a-full-node"),
+        pytest.param(pods(16, "n", 0) + pods(2, "n") + pods(1, "m"), 5, 1, 2, id="the-quiet-yield-to-the-new"),
+        pytest.param(pods(200, None, 0) + pods(2, watched=True), 5, 0, 0, id="a-turn-lasts"),
+        pytest.param(pods(200, None, 0) + pods(2, watched=True), 40, 0, 2, id="and-ends"),
+        pytest.param(pods(16, "n", 10**7) + pods(2, "n"), 40, 0, 0, id="the-chatty-stay"),
+        pytest.param(pods(1, full=True) + pods(1, running=False), 40, 0, 0, id="nothing-to-follow"),
+    ],
+)
+def test_places_are_shared(live, now, started, stopped):
+    assert tuple(map(len, share(live, now))) == (started, stopped)
