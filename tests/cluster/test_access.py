@@ -1,8 +1,11 @@
 """Who gets into the two servers, and what each may see and do there."""
 
 import json
+import re
 import socket
+import threading
 from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
@@ -71,16 +74,16 @@ def test_a_viewer_cannot_act_and_another_namespace_cannot_read(ns, make_namespac
     assert objects() == before
 
     page = new_page()
-    server.sign_in(page, stranger)
+    base = server.sign_in(page, stranger)
     expect(page.get_by_role("link", name="their-own", exact=True)).to_be_visible()
-    assert page.goto(f"{server.url}/{ns.name}/runs/{archived}").status == 403
+    assert page.goto(f"{base}/{ns.name}/runs/{archived}").status == 403
     expect(page.get_by_role("heading", name="Not allowed")).to_be_visible()
 
     page.context.clear_cookies()
-    server.sign_in(page, viewer, f"/{ns.name}/runs/{live}")
+    base = server.sign_in(page, viewer, f"/{ns.name}/runs/{live}")
     expect(page.get_by_role("link", name="work", exact=True)).to_be_visible()
     assert "/clear" not in page.content()
-    assert page.goto(f"{server.url}/{ns.name}/runs/{live}/clear").status == 403
+    assert page.goto(f"{base}/{ns.name}/runs/{live}/clear").status == 403
 
     # The same request works for someone who may, and is recorded in their name.
     assert server.ask(operator, f"/{ns.name}/runs/{live}/mark-failed", "POST", fields={"task": "work"}).status == 303
@@ -107,7 +110,7 @@ def test_signing_in_and_out(ns, server, page):
     expect(page.get_by_role("alert").filter(has_text="does not accept this token")).to_be_visible()
 
     server.sign_in(page, user, wanted)
-    assert page.url == server.url + wanted
+    assert re.fullmatch(f"{re.escape(server.url)}(/~\\w+)?{re.escape(wanted)}", page.url)
     (cookie,) = page.context.cookies()
     assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
     assert cookie["value"] not in token_of(user)
@@ -121,9 +124,17 @@ def test_signing_in_and_out(ns, server, page):
     ):
         assert server.ask(None, f"/{ns.name}/dags/dag/pause", "POST", headers=session | elsewhere).status == 403
     assert "kubedag.io/paused" not in ns.get("Dag", "dag")["metadata"].get("annotations", {})
+    named, typed = {"Host": "dags.example.com"}, {"token": f"Bearer {token_of(user)}\n"}
     for target in ("//other.example", "/%5Cother.example", "https://other.example", "/%09/other.example"):
-        answer = server.ask(None, f"/-/sign-in?next={target}", "POST", fields={"token": f"Bearer {token_of(user)}\n"})
+        answer = server.ask(None, f"/-/sign-in?next={target}", "POST", fields=typed, headers=named)
         assert (answer.status, answer.headers["Location"]) == (303, "/")
+    # Through a port-forward, the cookie must not go to the machine's other ports.
+    answer = server.ask(None, "/-/sign-in", "POST", fields=typed, headers={"Host": "127.0.0.1:8080"})
+    root, given = answer.headers["Location"], answer.headers["Set-Cookie"]
+    assert re.fullmatch(r"/~\w{24}/", root)
+    assert f"Path={root};" in given
+    shown = server.ask(None, root + wanted[1:], headers={"Cookie": given.partition(";")[0]}).data.decode()
+    assert f'action="{root}-/sign-out"' in shown
     form = {"Content-Type": "application/x-www-form-urlencoded"}
     assert server.ask(None, "/-/sign-in", "POST", headers=form, body=b"token=\xff").status == 401
     for value in ("Bearer", "Bearer x", "Basic eDp4"):
@@ -154,7 +165,23 @@ def with_short_tokens(user: Namespace, folder) -> Namespace:
     return Namespace(folder / "kubeconfig", user.name)
 
 
-def test_the_local_server_lets_in_only_the_browser_with_its_link(ns, cluster, new_page, tmp_path):
+@pytest.fixture
+def neighbour():
+    """Another program on the loopback, which keeps the cookies that it is sent."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.server.cookies.append(self.headers["Cookie"])
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\nhello")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.cookies = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_the_local_server_lets_in_only_the_browser_with_its_link(ns, cluster, new_page, neighbour, tmp_path):
     ns.dag([{"id": "a", "empty": {}}], "nightly")
     user = with_short_tokens(ns.account("user", "kubedag-operate"), tmp_path)
     pause = f"/{ns.name}/dags/nightly/pause"
@@ -176,10 +203,16 @@ def test_the_local_server_lets_in_only_the_browser_with_its_link(ns, cluster, ne
         expect(page.get_by_role("link", name="nightly", exact=True)).to_be_visible()
         assert "secret" not in page.url
 
-        # Another port is the same site, so the browser does send the cookie.
-        form = f'<form method="post" action="{ui.url}{pause}"><button>Win</button></form>'
-        page.route("http://127.0.0.1:8099/", lambda route: route.fulfill(content_type="text/html", body=form))
-        page.goto("http://127.0.0.1:8099/")
+        # A browser would send another port a cookie that was for the whole host.
+        page.goto(f"http://127.0.0.1:{neighbour.server_port}/")
+        assert neighbour.cookies
+        assert not any(neighbour.cookies)
+        assert page.goto(f"http://127.0.0.1:{port}/").status == 401
+        assert urlsplit(ui.url).path not in page.content()
+
+        # It is the same site, so with the prefix its forms do bear the cookie.
+        page.goto(f"http://127.0.0.1:{neighbour.server_port}/")
+        page.set_content(f'<form method="post" action="{ui.url}{pause}"><button>Win</button></form>')
         page.get_by_role("button").click()
         expect(page.get_by_role("alert").filter(has_text="came from another site")).to_be_visible()
     assert "kubedag.io/paused" not in ns.get("Dag", "nightly")["metadata"].get("annotations", {})

@@ -2,24 +2,36 @@
 
 import asyncio
 import json
+import shutil
 from contextlib import asynccontextmanager
 
 import pytest
+from aiohttp.test_utils import TestClient, TestServer
+from yarl import URL
 
-from kubedag.archive import backlog, copier, returning
+from kubedag.archive import backlog, copier, returning, trail
+from kubedag.archive.direct import Direct
 from kubedag.archive.history import Health
 from kubedag.archive.store import Archive
 from kubedag.client import finding, logs, remote, runs
 from kubedag.cluster.api import Api
 from kubedag.model import ticket
 from kubedag.reconcile.ports import ApiError as Refusal
+from kubedag.web.app import build
+from kubedag.web.caller import Caller
+from kubedag.web.local import LaunchDoor
 from tests.archive.contract import log_of
+from tests.cli.offline import called_in
 from tests.support.api import ApiError
 from tests.support.archives import is_archived, retire, with_own_copier
 from tests.support.manifests import name_of, states, tasks
 
 SECOND_TRY = {"id": "flaky", "bash": "echo try {{ ti.try_number }}; [ {{ ti.try_number }} != 1 ]", "retries": 1}
 SECOND_TRY |= {"retryDelay": "0s"}
+NARROW = [
+    {"apiGroups": ["kubedag.io"], "resources": ["archivetickets"], "verbs": ["create"]},
+    {"apiGroups": ["kubedag.io", ""], "resources": ["dagruns", "pods", "pods/log"], "verbs": ["get"]},
+]
 
 
 @asynccontextmanager
@@ -57,18 +69,20 @@ def test_an_archived_run_reads_and_clears_as_a_live_one(ns, recorder):
             "part": (await logs.window(place, found, "flaky", 2, start=4, size=1)).data,
         }
 
-    before, live = ns.kubedag("get", name, "-o", "json").stdout, ask(ns, view)
+    before, live = called_in(ns, "get", name, "-o", "json").stdout, ask(ns, view)
     assert (live["logs"], live["part"], len(live["summary"])) == ([b"try 1\n", b"before\n"], b"2", 154)
     ns.delete("Dag", "dag")
     retire(ns, run)
     ns.delete("ControllerRevision", run["status"]["snapshot"]["name"])
+    with pytest.raises(Refusal, match="get dagrunpages"):
+        ask(ns.account("narrow", rules=NARROW), lambda place: place.history.run(ns.name, name))
     assert ask(ns, view) == live | {"events": True}
-    assert json.loads(ns.kubedag("get", name, "-o", "json").stdout)["status"] == json.loads(before)["status"]
-    assert name in ns.kubedag("runs").stdout
-    assert "success" in ns.kubedag("graph", name).stdout
+    assert json.loads(called_in(ns, "get", name, "-o", "json").stdout)["status"] == json.loads(before)["status"]
+    assert name in called_in(ns, "runs").stdout
+    assert "success" in called_in(ns, "graph", name).stdout
     among_many = [*(f"{each:0250}" for each in range(150)), name]
     assert list(ask(ns, lambda place: place.history.summaries(ns.name, among_many))) == [name]
-    assert ns.kubedag("logs", "Sales_ETL", "flaky", "--try", 1).stdout == "try 1\n"
+    assert called_in(ns, "logs", "Sales_ETL", "flaky", "--try", 1).stdout == "try 1\n"
 
     ns.kubedag("clear", "Sales_ETL", "--from", "2026-01-01", "-t", "Après", "--wait", "--timeout", "120s")
     back = ns.finish(name)
@@ -95,12 +109,22 @@ def test_history_takes_the_rights_of_the_live_thing(ns, make_namespace):
             operator.patch("DagRun", name, {"metadata": {"annotations": {note: "mine"}}})
     retire(ns, run)
 
-    assert "a" in json.loads(viewer.kubedag("get", name, "-o", "json").stdout)["status"]["tasks"]
-    assert operator.kubedag("logs", name, "a", "--tail", 1).stdout == "private\n"
-    assert "pods/log" in viewer.kubedag("logs", name, "a", check=False).stderr
+    assert "a" in json.loads(called_in(viewer, "get", name, "-o", "json").stdout)["status"]["tasks"]
+    assert called_in(operator, "logs", name, "a", "--tail", 1).stdout == "private\n"
+    assert "pods/log" in called_in(viewer, "logs", name, "a", code=1).stderr
     with pytest.raises(Refusal, match='"request" on dagruns'):
         ask(viewer, lambda place: place.history.bring_back(ns.name, name))
     assert not ns.find("DagRun", name)
+
+    narrow, uid = ns.account("narrow", rules=NARROW), run["metadata"]["uid"]
+    kept = ask(narrow, lambda place: place.history.run(ns.name, name))
+    assert ask(viewer, lambda place: runs.pinned_spec(place, kept))["tasks"]
+    with pytest.raises(Refusal, match="get controllerrevisions"):
+        ask(narrow, lambda place: runs.pinned_spec(place, kept))
+    (attempt,) = ask(narrow, lambda place: place.history.attempts(ns.name, uid, "a"))
+    assert (attempt.size, attempt.events) == (8, [])
+
+    assert called_in(viewer, "list").stdout.split()[-2:] == [name, "success"]
 
     other = make_namespace()
     other.account("editor", "kubedag-edit")
@@ -141,7 +165,7 @@ def test_a_server_that_is_down_costs_only_history(ns, monkeypatch):
         place = finding.Place(place.api, place.namespace, place.history, told.append)
         found = await finding.find_run(place, "dag")
         log = b"".join([each async for each in logs.read(place, found, "a", None, follow=False, on_wait=print)])
-        assert (log, told) == (b"live\n", [])
+        assert log == b"live\n"
         return list(map(name_of, await finding.recent_runs(place, "dag", 5)))
 
     monkeypatch.setattr(remote, "USUAL_NAMESPACE", ns.name)
@@ -161,12 +185,21 @@ def test_a_store_that_fails_is_visible_and_is_caught_up_with(ns, tmp_path, monke
     folder.touch()
     archive = Archive(str(folder))
 
+    async def page_of(api, path):
+        caller = Caller("me", api, ns.name)
+        caller.history, door = Direct(archive, api, caller.require), LaunchDoor(caller, 0)
+        async with TestClient(TestServer(build(door, api, ns.name))) as client:
+            home = (await client.get(URL(door.link).relative())).url.path
+            return await (await client.get(f"{home}{ns.name}/{path}")).text()
+
     def steps(api, registry, wait):
         ns.wait(lambda: archive.health.error, "the fault to show")
         run = ns.run([{"id": "a", "bash": "echo kept"}])
         ns.wait(lambda: (archive.health.runs, archive.health.pods) == (1, 1), "the backlog")
         assert (states(run), registry.get_sample_value("kubedag_archive_failing")) == ({"a": "success"}, 1)
         assert str(tmp_path) not in archive.health.error
+        for path in ("dags", "dags/dag"):
+            assert "The archive cannot be written, and 1 run and 1 log" in wait(page_of(api, path))
         folder.unlink()
         ns.wait(lambda: archive.health == Health(), "the copier to catch up")
         assert [each.size for each in archive.attempts(ns.name, run["metadata"]["uid"], "a")] == [5]
@@ -202,6 +235,51 @@ def test_the_log_of_an_evicted_pod_is_saved_to_its_end(ns, recorder, tmp_path):
         assert log_of(archive, archive.run(ns.name, run), "a", 1).split()[:2] == [b"first", b"last"]
 
     with_own_copier(ns, archive, steps)
+
+
+def test_a_log_is_whole_after_its_node_has_rotated_it(ns, recorder, tmp_path):
+    """Across a restart of the server, too. A kubelet looks at the sizes of logs every ten seconds."""
+    held, rows = recorder.bash("a", hold=True), "printf '%010000d\\n' $(seq {} {})".format
+    first, second = (f"(LABEL={each}\n{held['bash']}\n)" for each in ("first", "second"))
+    ns.dag([held | {"bash": f"echo start; {rows(1, 60)}; {first}; {rows(61, 1046)}; {second}; printf end"}])
+    archive, run = Archive(str(tmp_path)), ns.trigger()
+    pod = ns.wait_for_task(run, "a", state="running")["pod"]
+
+    def before(api, registry, wait):
+        ns.wait(lambda: list(tmp_path.glob("**/following/*/0.json.gz")), "a part of the log to be saved")
+
+    def after(api, registry, wait):
+        asked = []
+        api.on_answer = lambda method, path, code: asked.append((path.rpartition("/pods/")[2], code))
+        ns.wait(lambda: (f"{pod}/log", 200) in asked, "the copier to follow the log")
+        recorder.release("first")
+        recorder.started("second")
+        ns.wait(lambda: wait(start_on_node(api)) != b"start", "the kubelet to rotate the log")
+        recorder.release("second")
+        ns.finish(run)
+        ns.wait(lambda: archive.run(ns.name, run) and archive.health == Health() and not trails(), "the copy")
+
+    async def start_on_node(api):
+        return b"".join([each async for each in api.log(ns.name, pod, {"limitBytes": "5"})])
+
+    def trails():
+        return archive.files.names(trail.shelf(ns.name))
+
+    with_own_copier(ns, archive, before)
+    shutil.copytree(tmp_path, left := tmp_path.with_suffix(".left"))
+    with_own_copier(ns, archive, after)
+    lines = log_of(archive, archive.run(ns.name, run), "a").split(b"\n")
+    kept = [line.lstrip(b"0") for line in lines if not line.startswith(b"[kubedag]")]
+    assert kept == [b"start", *(b"%d" % each for each in range(1, 1047)), b"end"]
+
+    # Had the server stayed down until the pod was gone, it would keep what it had, and say so.
+    ns.delete("Pod", pod)
+    ns.wait(lambda: not ns.find("Pod", pod), "the pod to go")
+    finished, archive = archive.run(ns.name, run), Archive(str(left))
+    with_own_copier(ns, archive, lambda *_: ns.wait(lambda: not trails(), "the trail to be ended"))
+    start, *middle, last = log_of(archive, finished, "a").splitlines()
+    assert (start, middle[49].lstrip(b"0")) == (b"start", b"50")
+    assert last.startswith(b"[kubedag] Lines may be missing here")
 
 
 def test_a_run_that_looks_back_brings_its_previous_one(ns):

@@ -6,9 +6,12 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+from tests.support.archives import retire
 from tests.support.manifests import name_of, resource, states
 
 HOSTILE = "</pre></textarea>\"'><img src=x id=injected onerror=alert(1)><script>alert(1)</script>"
+# Without the prefix, a request has no cookie.
+STRAYING = "body :is(" + ", ".join(f"[{at}^='/']:not([{at}^='/~'])" for at in ("href", "action", "data-load")) + ")"
 # Each view of a DAG, of a run and of a task.
 VIEWS = {
     "dags/{dag}": ("", "/graph?groups=open", "/runs", "/durations", "/backfills", "/activity", "/docs", "/source"),
@@ -87,8 +90,17 @@ def test_from_a_failed_run_to_its_log_and_back_to_green(ns, page, open_ui, recor
     assert page.evaluate("window.neverReloaded")
     assert states(ns.finish(run)) == {"load": "success", "report": "success"}
 
+    # It all looks the same once the run has left the cluster.
+    retire(ns, run)
     page.get_by_role("link", name="Try 1").last.click()
     expect(page.locator(".log .error")).to_have_text("ERROR try 1 of load")
+    page.get_by_role("link", name="Pod and events").click()
+    expect(page.get_by_text("This is the archive's copy")).to_be_visible()
+    expect(page.get_by_role("cell", name="Started", exact=True)).to_be_visible()
+    page.get_by_label("kubedag", exact=True).click()
+    page.get_by_role("row", name="orders").get_by_role("link", name="success").last.click()
+    expect(heading(page)).to_contain_text("archived")
+    expect(page.locator("#tasks .name")).to_have_text(["load", "report"])
 
 
 def test_trigger_approve_mark_note_pause_and_backfill(ns, page, open_ui):
@@ -194,6 +206,7 @@ def test_every_view_keeps_text_as_text_fits_a_phone_and_takes_the_keyboard(ns, p
         assert page.goto(f"{base}/{path}").status == 200, path
         assert not page.locator("#injected, main script, main img, [href^='javascript']").count(), path
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
+        assert not page.locator(STRAYING).count(), path
         shown += [path] if HOSTILE in page.locator("main").text_content() else []
     assert {"dags", "approvals", "pools", "assets", f"runs/{run}", f"runs/{run}/tasks/{task}"} <= set(shown)
     page.goto(f"{base}/runs/{run}/tasks/{task}/xcoms")

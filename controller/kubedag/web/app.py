@@ -1,6 +1,7 @@
 """What `kubedag server` and `kubedag ui` share: no request reaches a page without a Caller."""
 
 import asyncio
+import re
 import signal
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -16,6 +17,7 @@ from kubedag.model.problems import KubedagError
 from kubedag.reconcile.ports import ApiError, Throttled, Unanswered
 from kubedag.web import pages
 from kubedag.web.caller import CALLER, OWN_API, SCOPE, Caller
+from kubedag.web.pages import urls
 from kubedag.web.pages.templating import render
 
 SIGN_IN = "/-/sign-in"
@@ -48,6 +50,11 @@ class Door(Protocol):
 
     def turn_away(self, request: web.Request) -> web.StreamResponse:
         """The answer for someone unknown, or whose credentials have lapsed."""
+
+
+def is_loopback(request: web.Request) -> bool:
+    """By the name that the browser used, under which any program on its machine may serve another port."""
+    return bool(re.fullmatch(r"(localhost|127\.[\d.]+|\[::1\])(:\d+)?", request.host))
 
 
 def wants_page(request: web.Request) -> bool:
@@ -86,11 +93,13 @@ def build(door: Door, own_api: Api, scope: str | None) -> web.Application:
             if not (caller := await door.identify(request)):
                 return door.turn_away(request)
             request[CALLER] = caller
+            urls.ROOT.set(urls.root_of(request))
         return await handler(request)
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         door.screen(request)
+        urls.ROOT.set("")
         try:
             return await admit(request, handler)
         except (KubedagError, web.HTTPError) as error:
@@ -110,8 +119,9 @@ def build(door: Door, own_api: Api, scope: str | None) -> web.Application:
     app = web.Application(middlewares=[guard])
     app[OWN_API], app[SCOPE] = own_api, scope
     app.on_response_prepare.append(add_headers)
-    app.add_routes([web.route(method, path, handler) for (method, path), handler in door.public.items()])
-    pages.install(app)
+    for root in (roots := ("", urls.ROOT_PATTERN)):
+        app.add_routes(web.route(method, root + path, handler) for (method, path), handler in door.public.items())
+    pages.install(app, roots)
     return app
 
 

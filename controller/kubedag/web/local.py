@@ -20,10 +20,12 @@ from aiohttp.typedefs import Handler
 from kubedag.client.remote import Remote
 from kubedag.cluster.api import Api
 from kubedag.model.problems import KubedagError
-from kubedag.web.app import SIGN_IN, build, failure, running
+from kubedag.web.app import SIGN_IN, build, failure, is_loopback, running
 from kubedag.web.caller import Caller
+from kubedag.web.pages import urls
 
 HOST = "127.0.0.1"
+COOKIE = "kubedag-ui"
 
 
 def _same(given: str, secret: str) -> bool:
@@ -34,13 +36,13 @@ class LaunchDoor:
     def __init__(self, caller: Caller, port: int) -> None:
         self._caller, self._port = caller, port
         self._secret, self._session = secrets.token_urlsafe(24), secrets.token_urlsafe(32)
-        self._cookie = f"kubedag-ui-{port}"  # cookies know no ports, and two of us may run at once
-        self.link = f"http://{HOST}:{port}{SIGN_IN}?secret={self._secret}"
+        self._root = urls.new_root()
+        self.link = f"http://{HOST}:{port}{self._root}{SIGN_IN}?secret={self._secret}"
         self.public: Mapping[tuple[str, str], Handler] = {("GET", SIGN_IN): self._sign_in}
 
     def screen(self, request: web.Request) -> None:
         # Any other name is a site that has pointed its own DNS at the loopback. A tunnel may change the port.
-        if request.host.partition(":")[0] not in (HOST, "localhost"):
+        if not is_loopback(request):
             raise web.HTTPMisdirectedRequest(text=f"kubedag ui answers only at http://{HOST}:{self._port}\n")
 
     async def identify(self, request: web.Request) -> Caller | None:
@@ -54,12 +56,13 @@ class LaunchDoor:
         return failure(request, 401, "Open the link that kubedag ui printed when it started.")
 
     def _signed_in(self, request: web.Request) -> bool:
-        return _same(request.cookies.get(self._cookie, ""), self._session)
+        return _same(request.cookies.get(COOKIE, ""), self._session)
 
     async def _sign_in(self, request: web.Request) -> web.StreamResponse:
         response = web.Response(status=303, headers={"Location": "/"})
         if _same(request.query.get("secret", ""), self._secret):
-            response.set_cookie(self._cookie, self._session, httponly=True, samesite="Lax")
+            response.headers["Location"] = f"{self._root}/"
+            response.set_cookie(COOKIE, self._session, path=f"{self._root}/", httponly=True, samesite="Lax")
         return response
 
 

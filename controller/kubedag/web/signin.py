@@ -17,8 +17,9 @@ from aiohttp.typedefs import Handler
 from kubedag.archive.history import History
 from kubedag.cluster.api import Api
 from kubedag.reconcile.ports import ApiError
-from kubedag.web.app import SIGN_IN, failure, wants_page
+from kubedag.web.app import SIGN_IN, failure, is_loopback, wants_page
 from kubedag.web.caller import Caller
+from kubedag.web.pages import urls
 from kubedag.web.pages.templating import render
 
 COOKIE = "kubedag-session"
@@ -86,7 +87,7 @@ class TokenDoor:
         if _header_token(request):
             response = failure(request, 401, _UNTRUSTED if _through_proxy(request) else _REFUSED)
         elif wants_page(request):
-            back = request.rel_url.raw_path_qs if request.method == "GET" else "/"
+            back = request.rel_url.raw_path_qs.removeprefix(urls.root_of(request)) if request.method == "GET" else "/"
             return _redirect(f"{SIGN_IN}?{urlencode({'next': back})}")
         else:
             response = failure(request, 401, "Sign in, or send a Kubernetes token as Authorization: Bearer TOKEN.")
@@ -131,16 +132,19 @@ class TokenDoor:
         surplus = [old for old, each in self._sessions.items() if each.user == caller.name][: 1 - SESSIONS_A_USER]
         self._sessions = {old: each for old, each in self._sessions.items() if each.until > now and old not in surplus}
         self._sessions[key] = _Session(caller.name, token, now + SESSION_SECONDS)
-        response = _redirect(_destination(request))
+        root = urls.new_root() if is_loopback(request) else ""
+        response = _redirect(root + _destination(request))
         # Lax, so that a link in an alert arrives signed in.
         secure = request.headers.get("Origin", "").startswith("https:")
-        response.set_cookie(COOKIE, key, max_age=SESSION_SECONDS, httponly=True, samesite="Lax", secure=secure)
+        response.set_cookie(
+            COOKIE, key, path=f"{root}/", max_age=SESSION_SECONDS, httponly=True, samesite="Lax", secure=secure
+        )
         return response
 
     async def _sign_out(self, request: web.Request) -> web.Response:
         self._sessions.pop(request.cookies.get(COOKIE, ""), None)
         response = _redirect(_SIGNED_OUT)
-        response.del_cookie(COOKIE)
+        response.del_cookie(COOKIE, path=f"{urls.root_of(request)}/")
         return response
 
     async def _signed_out(self, request: web.Request) -> web.Response:

@@ -1,6 +1,6 @@
 """The pages: HTML and SVG made here, which a small script keeps up to date."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -81,8 +81,9 @@ async def _caches(app: web.Application) -> AsyncIterator[None]:
     await app[COMPILER].renderer.close()
 
 
-def install(app: web.Application) -> None:
+def install(app: web.Application, roots: Sequence[str] = ("",)) -> None:
     app.cleanup_ctx.append(_caches)
     app.router.add_get("/-/static/{edition}/{name}", templating.static)
-    app.add_routes([web.get(path, _handler(view), allow_head=False) for path, view in (_VIEWS | _FORMS).items()])
-    app.add_routes([web.post(path, _handler(view)) for path, view in (_FORMS | _SWITCHES).items()])
+    for root in roots:
+        app.add_routes(web.get(root + at, _handler(view), allow_head=False) for at, view in (_VIEWS | _FORMS).items())
+        app.add_routes(web.post(root + at, _handler(view)) for at, view in (_FORMS | _SWITCHES).items())

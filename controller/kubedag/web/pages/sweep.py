@@ -1,18 +1,21 @@
 """The lists that a day begins with: every DAG, every run, and all that waits for a person."""
 
 import asyncio
+import time
 from collections import Counter, defaultdict
+from collections.abc import Container
 from dataclasses import dataclass
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from aiohttp import web
 
 from kubedag.client.finding import dag_id_of
-from kubedag.client.listing import Row
+from kubedag.client.listing import Row, last_archived
 from kubedag.engine.waits import APPROVAL
 from kubedag.model.base import Json
 from kubedag.model.kinds import DAG_RUN
 from kubedag.reconcile.pages import fold
+from kubedag.reconcile.records import Key
 from kubedag.web.pages import wording
 from kubedag.web.pages.summaries import RunLine, notable
 from kubedag.web.pages.visit import BUSY, CALM, Visit
@@ -20,6 +23,7 @@ from kubedag.web.pages.visit import BUSY, CALM, Visit
 RECENT = 12
 LATE_SECONDS = 60
 RUNS_PATIENCE = 0.5
+ARCHIVED_SECONDS = 30
 RUN_STATES = ("failed", "running", "queued", "success")
 SECTIONS = ("dags", "runs", "approvals", "backfills", "pools", "assets")
 
@@ -77,12 +81,30 @@ def _line(dag: Json, runs: list[RunLine]) -> DagLine:
     return DagLine(home_of(dag), dag_id_of(dag), row, runs[-RECENT:], {state for state in facts if facts[state]})
 
 
+async def _last_archived(visit: Visit, found: list[Json], live: Container[Key]) -> dict[Key, RunLine]:
+    """For the DAGs with no run in the cluster. A live page asks often, so answers are kept for a while."""
+    known, now = visit.overview.archived, time.monotonic()
+    for key in [key for key, (until, _) in known.items() if until < now or key in live]:
+        del known[key]
+    idle = [key for dag in found if (key := (home_of(dag), dag_id_of(dag))) not in live]
+    idle = await visit.visible("dagruns", idle, itemgetter(0))
+    lines = {key: known[key][1] for key in idle if key in known}
+    asked, notices = [key for key in idle if key not in lines], len(visit.notices)
+    lines |= {key: RunLine.of(head) for key, head in (await last_archived(visit.place, asked)).items()}
+    if len(visit.notices) == notices:
+        known |= {key: (now + ARCHIVED_SECONDS, lines.get(key)) for key in asked}
+    return {key: line for key, line in lines.items() if line}
+
+
 async def dags(visit: Visit) -> web.Response:
     await require_list(visit, "dags")
     found, runs = await asyncio.gather(all_dags(visit), all_runs(visit, RUNS_PATIENCE))
-    families = defaultdict(list)
+    families = defaultdict[Key, list[RunLine]](list)
     for run in runs:
         families[run.namespace, run.dag].append(run)
+    if visit.overview.runs.listed:
+        for key, run in (await _last_archived(visit, found, families)).items():
+            families[key].append(run)
     every = [_line(dag, families[home_of(dag), dag_id_of(dag)]) for dag in found]
     tags, owner = [each for each in visit.query.getall("tag", ()) if each], visit.query.get("owner") or None
     lines = [
@@ -93,8 +115,8 @@ async def dags(visit: Visit) -> web.Response:
     state = visit.query.get("state")
     page = visit.page([line for line in lines if not state or state in line.states], 50)
     shown = {line.namespace for line in page.rows}
-    if runs:
-        await visit.check_archive(runs[0].namespace)
+    if found:
+        await visit.check_archive(home_of(found[0]))
     return visit.show(
         "dags.html",
         section="dags",

@@ -118,6 +118,7 @@ async def show_pod(visit: Visit) -> web.Response:
         return visit.show("task-pod.html", **frame)
     events = None
     with suppress(Refused):
+        await visit.caller.require("list", "events", visit.namespace)
         events = await logs.events(visit.place, attempt)
     metadata = {key: value for key, value in attempt.pod["metadata"].items() if key != "managedFields"}
     main = next(each for each in attempt.pod["spec"]["containers"] if each["name"] == names.MAIN_CONTAINER)

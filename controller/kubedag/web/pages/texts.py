@@ -1,6 +1,7 @@
 """Users' text as HTML: manifests, their differences, and documentation. None of it can bring markup of its own."""
 
 import difflib
+import re
 
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
@@ -10,6 +11,7 @@ from pygments.lexers import get_lexer_by_name
 
 from kubedag.client.writing import as_yaml
 from kubedag.model.base import Json
+from kubedag.web.pages import urls
 
 COLOURED_CHARACTERS = 40_000
 COMPARED_LINES = 5000
@@ -48,4 +50,5 @@ def difference(old: str, new: str) -> Markup | None:
 
 
 def markdown(text: str) -> Markup:
-    return Markup(_MARKDOWN.render(text))
+    """A link such as /sales/dags/etl leads to these pages, wherever they lie."""
+    return Markup(re.sub(r'<a href="/(?!/)', f'<a href="{urls.own("/")}', _MARKDOWN.render(text)))

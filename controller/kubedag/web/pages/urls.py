@@ -1,8 +1,29 @@
 """Where each view is."""
 
+import re
+import secrets
+from contextvars import ContextVar
 from urllib.parse import quote
 
 from aiohttp import web
+
+ROOT_PATTERN = "/{root:~[0-9a-f]{24}}"
+_ROOTED = re.compile(r"/~[0-9a-f]{24}(?=/)")
+ROOT = ContextVar("root", default="")
+"""What the paths of this request's pages begin with."""
+
+
+def new_root() -> str:
+    """A browser sends a cookie to every port of its host. One for this path goes only to whoever knows the path."""
+    return f"/~{secrets.token_hex(12)}"
+
+
+def root_of(request: web.Request) -> str:
+    return found[0] if (found := _ROOTED.match(request.rel_url.raw_path)) else ""
+
+
+def own(path: str) -> str:
+    return ROOT.get() + path
 
 
 def quoted(part: str) -> str:
@@ -10,12 +31,12 @@ def quoted(part: str) -> str:
 
 
 def _path(*parts: str) -> str:
-    return "".join(f"/{quoted(part)}" for part in parts if part)
+    return own("".join(f"/{quoted(part)}" for part in parts if part))
 
 
 def section(namespace: str | None, name: str = "dags") -> str:
     """A list, for one namespace or for all."""
-    return _path(namespace, name) if namespace else "/" if name == "dags" else f"/-/all/{name}"
+    return _path(namespace, name) if namespace else own("/" if name == "dags" else f"/-/all/{name}")
 
 
 def dag(namespace: str, dag_id: str, *view: str) -> str:
