@@ -34,7 +34,15 @@ def _given(value: str | None, *, hidden: bool) -> str:
         return value
     if sys.stdin.isatty():
         return str(typer.prompt("Value", hide_input=hidden, err=True))
-    return sys.stdin.buffer.read().decode(errors="surrogateescape").removesuffix("\n")
+    text = sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape")
+    return text.removesuffix("\r\n" if text.endswith("\r\n") else "\n")
+
+
+def _done(options: Options, sentence: str, **facts: object) -> None:
+    if options.format:
+        output.data(facts, options.format)
+    else:
+        output.say(sentence)
 
 
 async def _secret_variables(place: "Place", source: str) -> dict[str, str]:
@@ -55,7 +63,7 @@ async def set_connection(options: Options, name: Id, value: Value = None, secret
     parsed(name, text)
     async with options.place() as place:
         await (store := _store(place, secret)).set(name, text)
-    output.say(f"Set {name} in {store}.")
+    _done(options, f"Set {name} in {store}.", id=name, result="set")
 
 
 async def list_connections(options: Options, secret: Secret = CONNECTIONS) -> None:
@@ -84,14 +92,15 @@ async def try_connection(options: Options, name: Id, secret: Secret = CONNECTION
         connection = parsed(name, await _store(place, secret).get(name))
     await asyncio.to_thread(try_out, connection)
     silent = connection.conn_type in NotifyHook.conn_types
-    output.say(f"{name} is well formed. Only sending a message can tell more." if silent else f"{name} works.")
+    said = f"{name} is well formed. Only sending a message can tell more." if silent else f"{name} works."
+    _done(options, said, id=name, result="well-formed" if silent else "works")
 
 
 async def delete_connection(options: Options, name: Id, secret: Secret = CONNECTIONS) -> None:
     """Delete a connection."""
     async with options.place() as place:
         await (store := _store(place, secret)).delete(name)
-    output.say(f"Deleted {name} from {store}.")
+    _done(options, f"Deleted {name} from {store}.", id=name, result="deleted")
 
 
 async def set_variable(
@@ -109,7 +118,7 @@ async def set_variable(
         await (store := _store(place, source, secret=secret)).set(name, text)
         if secret and name in await (plain := _store(place, source, secret=False)).read():
             await plain.delete(name)
-    output.say(f"Set {name} in {store}.")
+    _done(options, f"Set {name} in {store}.", name=name, secret=secret, result="set")
 
 
 async def get_variable(options: Options, name: Name, source: Source = VARIABLES) -> None:
@@ -144,7 +153,7 @@ async def delete_variable(options: Options, name: Name, source: Source = VARIABL
             await _store(place, source).delete(name)
         if not secret or name in await plain.read():
             await plain.delete(name)
-    output.say(f"Deleted {name}.")
+    _done(options, f"Deleted {name}.", name=name, secret=secret, result="deleted")
 
 
 GROUPS: list[tuple[str, str, list[tuple[str, Command]]]] = [
