@@ -8,8 +8,11 @@ import os
 import re
 import shlex
 import sqlite3
+import textwrap
 from contextlib import closing
 from functools import reduce
+from itertools import pairwise
+from types import SimpleNamespace
 
 import jsonschema_rs
 import pytest
@@ -18,15 +21,23 @@ import yaml
 
 from kubedag.cli import commands
 from kubedag.client import lint, manifests
-from kubedag.model.run import DagRunStatus
+from kubedag.hooks import get_hook
+from kubedag.model.parsing import parse
+from kubedag.model.run import DagRunSpec, DagRunStatus
 from kubedag.render.renderer import Rendering
-from tests.support.commands import CHART, KUBEDAG, ROOT, run
+from kubedag.runtime.waiting import Deferred
+from tests.cli.offline import document, kubedag
+from tests.support.chart import template
+from tests.support.commands import CHART, KUBEDAG, ROOT, run, tool
 from tests.support.manifests import resource
 from tests.support.manual import DOCS, PAGES, blocks, session, shows
 
 VALUES = yaml.safe_load((CHART / "values.yaml").read_text())
+SCHEMA = json.loads((CHART / "values.schema.json").read_text())
+STARTERS = ROOT / "controller/kubedag/client/starters"
+ALL_PAGES = [*PAGES, ROOT / "examples/gitops/README.md", *STARTERS.glob("*/README.md.in")]
 CLI = typer.main.get_command(commands())
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+each_page = pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def assert_lints(file):
@@ -46,13 +57,27 @@ def shell_blocks(page):
     return blocks(page, "sh") + [command for text in blocks(page, "console") for command, _ in session(text)]
 
 
+def uses(page, program):
+    """The arguments that each of its shell commands gives to that program."""
+    scripts = "\n".join(shell_blocks(page)).replace("\\\n", "")
+    found = re.findall(rf"""(?:^|\| )(?:\w+=\S+ )?(?:{program}) ((?:'[^']*'|"[^"]*"|[^|<>\n])*)""", scripts, re.M)
+    return [shlex.split(each, comments=True) for each in found]
+
+
+@each_page
+def test_its_blocks_are_in_a_language_that_is_checked(page):
+    """tests/interop/test_prometheus.py runs the PromQL."""
+    opened = re.findall(r"^( *```.*)", page.read_text(), re.MULTILINE)[::2]
+    assert set(opened) <= {"```yaml", "```python", "```sh", "```console", "```promql"}
+
+
 @each_page
 def test_its_yaml_is_valid(page, tmp_path):
     fed = [text for script in shell_blocks(page) for text in re.findall(r"<<END\n(.*?)^END", script, re.S | re.M)]
     for text in blocks(page, "yaml") + fed:
         part, file = yaml.safe_load(text) if "apiVersion:" not in text else None, tmp_path / "example.yaml"
         if isinstance(part, dict) and part.keys() <= VALUES.keys():
-            jsonschema_rs.validate(json.loads((CHART / "values.schema.json").read_text()), part)
+            template(part)
         elif isinstance(part, dict) and "status" in part:
             assert part["status"].items() <= DagRunStatus.model_validate(part["status"]).wire().items()
         else:
@@ -78,36 +103,147 @@ def find_command(words):
     return command, words
 
 
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--?[a-zA-Z][a-z-]*", text))
+
+
+def flags_of(command):
+    return {name for each in command.params for name in (*each.opts, *each.secondary_opts) if name.startswith("-")}
+
+
 @each_page
 def test_its_commands_exist(page):
     for script in shell_blocks(page):
         run("bash", "-n", input=script)
-        for line in re.findall(r"(?:^|\| )(?:kubedag|kubectl dag) ([^|<>\n]*)", script.replace("\\\n", ""), re.M):
-            command, words = find_command(shlex.split(line, comments=True))
-            command.make_context("kubedag", words)
-        for key in re.findall(r"--set(?:-string)? ([\w.]+)=", script):
-            reduce(dict.__getitem__, key.split("."), VALUES)
         for path in re.findall(r"(?<= )(?:examples|gitops|charts|crds|images|hack)/[\w./-]*", script):
             assert (ROOT / path).exists(), path
-
+    for words in uses(page, "kubedag|kubectl dag"):
+        command, words = find_command(words)
+        command.make_context("kubedag", words)
     for line in re.findall(r"`kubedag ([a-z][^`]*)`", page.read_text()):
         command, words = find_command(line.split())
-        known = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
-        assert set(re.findall(r"(?<![\w-])--?[a-zA-Z][a-z-]*", " ".join(words))) <= known, line
+        assert flags_in(" ".join(words)) <= flags_of(command), line
     for target in re.findall(r"(?:`|^)make ([a-z]+)(?=`| [A-Z#]|  |$)", page.read_text(), re.MULTILINE):
         assert f"\n{target}:" in (ROOT / "Makefile").read_text(), target
 
 
-def test_every_command_is_described():
+@each_page
+def test_other_programs_take_its_commands(page):
+    for program in ("kubectl(?! dag)", "helm"):
+        for words in uses(page, program):
+            run(tool(program.partition("(")[0]), *words, "--help")  # which comes after the flags are parsed
+    for words in uses(page, "helm"):
+        if values := [word for pair in pairwise(words) if pair[0].startswith("--set") for word in pair]:
+            run(tool("helm"), "template", "kubedag", CHART, *values)
+    for words in uses(page, "kubectl patch dagrun"):
+        parse(DagRunSpec, {"dag": "any"} | yaml.safe_load(words[words.index("-p") + 1])["spec"])
+    for words in uses(page, "docker build"):
+        declared = re.findall(r"^ARG (\w+)", (ROOT / words[words.index("-f") + 1]).read_text(), re.MULTILINE)
+        assert {value.partition("=")[0] for flag, value in pairwise(words) if flag == "--build-arg"} <= set(declared)
+    for expression, file in (words for words in uses(page, "sed") if len(words) == 2):
+        assert run("sed", expression, ROOT / file).stdout != (ROOT / file).read_text()
+    for target, *words in uses(page, "make(?= bench| soak)"):
+        assert flags_in(" ".join(words)) <= flags_in((ROOT / "tests" / target / "__main__.py").read_text())
+
+
+@each_page
+def test_the_values_that_it_names_are_the_charts(page):
+    for name in re.findall(r"`(\w+(?:\.\w+)+)(?:[=:][^`]*)?`", page.read_text()):
+        first, *rest = name.split(".")
+        if isinstance(VALUES.get(first), dict) and rest[-1] not in ("md", "yaml", "py", "json"):
+            value = reduce(lambda inner, key: {key: inner}, reversed([first, *rest]), None)
+            errors = jsonschema_rs.iter_errors(SCHEMA, value)
+            assert [each.message for each in errors if "unexpected" in each.message] == [], name
+
+
+def test_the_table_of_commands_is_whole_and_true():
     text = (DOCS / "cli.md").read_text()
     assert [name for name in CLI.commands if not re.search(rf"(`|kubedag |#+ .*){name}\b", text)] == []
+    for usage in re.findall(r"^\| `([a-z][^`]*)`", text, re.MULTILINE):
+        assert flags_in(usage) <= flags_of(find_command(usage.split())[0]), usage
+    leaves = [leaf for each in CLI.commands.values() for leaf in getattr(each, "commands", {"": each}).values()]
+    assert flags_in(text) <= {"--help", "--server-side"}.union(*map(flags_of, leaves))
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/cli.md", "docs/gitops.md"])
+def test_its_commands_on_the_examples_work(page, tmp_path):
+    lines = "\n".join(shell_blocks(ROOT / page)).splitlines()
+    offline = [each for each in lines if "examples/" in each and re.search(r"kubedag (run|render|lint) ", each)]
+    assert offline
+    path = os.pathsep.join([str(KUBEDAG.parent), str(tool("kubectl").parent), str(tool("helm").parent)])
+    env = os.environ | {"PATH": f"{path}{os.pathsep}{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
+    run("bash", "-eo", "pipefail", "-c", "\n".join(offline), cwd=ROOT, env=env)
+
+
+def assert_prints_as_shown(page, folder, code=0):
+    ((command, shown),) = session(blocks(DOCS / page, "console")[0])
+    result = kubedag(*command.split()[1:], cwd=folder, code=code)
+    assert shows(result.stdout + result.stderr, shown), result.stdout + result.stderr
+
+
+def test_lint_reports_as_shown(tmp_path):
+    (tmp_path / "dags").mkdir()
+    (tmp_path / "dags/pools.yaml").write_text("".join(document(resource("Pool", name, slots=1)) for name in "ab"))
+    (tmp_path / "dags/sales.yaml").write_text(
+        textwrap.dedent("""\
+            apiVersion: kubedag.io/v1
+            kind: Dag
+            metadata: {name: sales}
+            spec:
+              params:
+                country: {default: NO}
+              tasks:
+                - {id: extract, bash: ./extract}
+                - {id: load, bash: ./load, dependsOn: [extrct]}
+        """)
+    )
+    assert_prints_as_shown("cli.md", tmp_path, code=1)
+
+
+def test_compile_reports_as_shown(tmp_path):
+    page, line = DOCS / "python.md", "from kubedag.operators import BashOperator; BashOperator(task_id='a', retrys=1)"
+    number = int(re.search(r"sales.py:(\d+)", blocks(page, "console")[0])[1])
+    (tmp_path / "dags").mkdir()
+    (tmp_path / "dags/sales.py").write_text(
+        "# a DAG\n" * (number - 1) + line.replace("retrys", "bash_command='', retrys")
+    )
+    assert_prints_as_shown("python.md", tmp_path, code=1)
+
+
+def defined(page, name, **given):
+    """A function or a class of that page, with what it takes for granted."""
+    exec(
+        next(each for each in blocks(DOCS / page, "python") if re.search(rf"^(def|class) {name}\b", each, re.M)), given
+    )
+    return given[name]
+
+
+def test_the_task_with_a_hook_and_the_hook_of_ones_own_work(tmp_path, monkeypatch):
+    with closing(sqlite3.connect(tmp_path / "db")) as database:
+        database.executescript("CREATE TABLE orders (token); INSERT INTO orders VALUES ('a'), ('b');")
+    monkeypatch.setenv("AIRFLOW_CONN_DB", json.dumps({"conn_type": "sqlite", "host": str(tmp_path / "db")}))
+    monkeypatch.setenv("AIRFLOW_VAR_TOKEN", "a")
+    assert list(defined("connections.md", "load")()) == [1]
+
+    monkeypatch.setenv("AIRFLOW_CONN_BOOKS", "ledger://:key@books.test")
+    defined("connections.md", "LedgerHook", ledger=SimpleNamespace(Client=lambda host, token: (host, token)))
+    assert get_hook("books").get_conn() == ("books.test", "key")
+
+
+def test_the_deferring_task_starts_one_job_and_comes_back_to_it():
+    jobs, answers = iter(["job"]), iter([False, True])
+    export = defined(
+        "tasks.md", "export", start_export=lambda: next(jobs), is_done=lambda job: next(answers), result_of=str.upper
+    )
+    with pytest.raises(Deferred) as deferred:
+        export(None)
+    assert export(deferred.value.state) == "JOB"
 
 
 def test_the_schedule_is_as_shown(tmp_path):
     page = DOCS / "scheduling.md"
     (tmp_path / "nightly.yaml").write_text(json.dumps(as_dag(yaml.safe_load(blocks(page, "yaml")[0]))))
-    ((command, shown),) = session(blocks(page, "console")[0])
-    assert shows(run(KUBEDAG, *command.split()[1:], cwd=tmp_path).stdout, shown)
+    assert_prints_as_shown("scheduling.md", tmp_path)
 
 
 def test_the_test_of_a_python_dag_passes(tmp_path):

@@ -3,7 +3,7 @@ import resource as limits
 
 import pytest
 
-from tests.cli.offline import dag, document, kubedag
+from tests.cli.offline import called, dag, document, kubedag
 from tests.support.manifests import resource
 
 BAD = """\
@@ -28,7 +28,7 @@ spec:
 
 
 def findings(text, code=1):
-    return json.loads(kubedag("lint", "-", "-o", "json", text=text, code=code).stdout)["findings"]
+    return json.loads(called("lint", "-", "-o", "json", text=text, code=code).stdout)["findings"]
 
 
 def test_every_error_comes_with_its_line_and_field():
@@ -50,9 +50,58 @@ def test_a_folder_with_lists_and_other_kinds(tmp_path):
     (tmp_path / "values.yaml").write_text("replicas: 010\n")
     (tmp_path / "inner").mkdir()
     (tmp_path / "inner" / "dag.yml").write_text(dag())
-    first, summary = kubedag("lint", tmp_path, code=1).stdout.splitlines()
+    first, summary = called("lint", tmp_path, code=1).stdout.splitlines()
     assert first.startswith(f"{tmp_path}/list.json:1: spec.slots: ")
     assert summary == "Checked 2 resources: 1 error, 0 warnings."
+
+
+def test_a_folder_is_read_without_its_virtualenv_and_what_it_ignores_and_each_file_once(tmp_path):
+    for name in ("venv/pyvenv.cfg", "venv/broken.json", "templates/broken.yaml", ".git/broken.yaml"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("{{")
+    (tmp_path / ".kubedagignore").write_text("templates/\r\n", "utf-8-sig")
+    (tmp_path / "dag.yaml").write_text(dag())
+    (tmp_path / "link.yaml").symlink_to("dag.yaml")
+    assert called("lint", tmp_path, tmp_path / "dag.yaml").stdout == "Checked 1 resource: no problems.\n"
+
+
+HEAD = "apiVersion: kubedag.io/v1\nkind: Dag\nmetadata: {name: dag}\n"
+
+
+@pytest.mark.parametrize(
+    ("spec", "said"),
+    [
+        ("[{tasks: []}]", "spec: this is not a map"),
+        ("{schedule_interval: '@daily'}", "Use schedule."),
+        ("{retries: 2}", "It goes under defaultArgs or tasks."),
+        ("{defaultArgs: {start_date: 2026-01-01}}", "It goes one level up."),
+        ("{params: {region: eu}}", "Write it as {default: 'eu'}."),
+        ("{tasks: [{name: a}]}", "name: no such field. Use id."),
+        ("{tasks: [{dependencies: [a]}]}", "Use dependsOn."),
+        ("{tasks: [{bash_command: ls}]}", "Use bash."),
+        ("{tasks: [{container: {image: app}}]}", "It goes one level up."),
+        ("{tasks: [{resources: {}}]}", "It goes under executorConfig."),
+        ("{tasks: [{python: 'sales:load'}]}", "Write it as {callable: ...}."),
+        ("{tasks: [{python: {callable: sales.load}}]}", "Write it as module:function."),
+    ],
+)
+def test_habits_from_airflow_and_argo_get_their_fix(spec, said):
+    assert said in called("lint", "-", text=f"{HEAD}spec: {spec}", code=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("script", "reasons"),
+    [
+        pytest.param("\n      cd /data\n      ./load", ["Misread"], id="lines-without-a-bar"),
+        pytest.param("|\n      cd /data\n      ./load", [], id="with-a-bar"),
+        pytest.param("./load --long\n      --line", [], id="wrapped-by-a-program"),
+        pytest.param("eval {{ run_id }}", ["UnsafeValue"], id="eval"),
+    ],
+)
+def test_a_warning_fails_only_a_strict_lint(script, reasons):
+    text = f"{HEAD}spec:\n  tasks:\n  - id: a\n    bash: {script}\n"
+    assert [each["reason"] for each in findings(text, code=0)] == reasons
+    called("lint", "-", "--strict", text=text, code=len(reasons))
 
 
 def test_other_kinds_are_checked_against_their_dag():
@@ -62,10 +111,16 @@ def test_other_kinds_are_checked_against_their_dag():
             resource("DagRun", "run", dag="dag", params={"size": "x"}),
             resource("Backfill", "back", **{"dag": "dag", "from": "2026-02-01", "to": "2026-01-01"}),
             resource("PodProfile", "spot", podOverride={"spec": {"nodeSelectr": {}}}),
+            resource("Asset", "orders", uri="s3://orders", requests=[{}]),
         )
     )
-    fields = ["spec.params.size", "spec.to", "spec.podOverride.spec.nodeSelectr"]
+    fields = ["spec.params.size", "spec.to", "spec.podOverride.spec.nodeSelectr", "spec.requests[0].id"]
     assert [each["field"] for each in findings(text)] == fields
+
+
+def test_a_dag_needs_an_id_that_is_not_generated():
+    (found,) = findings(dag().replace('"name"', '"generateName"'))
+    assert found["field"] == "metadata.generateName"
 
 
 def test_duplicates():

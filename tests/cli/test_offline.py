@@ -2,10 +2,12 @@
 
 import json
 import sys
+from importlib.metadata import version
 
 import pytest
 
-from tests.cli.offline import dag, document, kubedag
+from kubedag.client import documents
+from tests.cli.offline import called, dag, document
 from tests.support.commands import KUBEDAG, run
 from tests.support.manifests import resource
 
@@ -18,7 +20,7 @@ def container(*args, **fields):
 
 
 def rendered(text, *arguments):
-    return json.loads(kubedag("render", "-", *arguments, "-o", "json", text=text).stdout)["spec"]["containers"][0]
+    return json.loads(called("render", "-", *arguments, "-o", "json", text=text).stdout)["spec"]["containers"][0]
 
 
 def test_render_gives_the_scheduled_run_with_profiles_and_variables():
@@ -41,12 +43,12 @@ def test_render_takes_outputs_or_stands_in_for_them():
 
 def test_render_says_when_a_placeholder_will_not_do():
     text = dag(EXTRACT, container("{{ output('extract').rows + 1 }}"))
-    assert "--xcom extract=JSON" in kubedag("render", "-", "show", text=text, code=1).stderr
+    assert "--xcom extract=JSON" in called("render", "-", "show", text=text, code=1).stderr
 
 
 def test_schedule():
     arguments = ("--now", "2026-03-04T12:00Z", "--last", "2026-03-01T21:00Z", "--count", "2")
-    outlook = json.loads(kubedag("-o", "json", "schedule", "-", *arguments, text=dag(catchup=True, **NIGHTLY)).stdout)
+    outlook = json.loads(called("-o", "json", "schedule", "-", *arguments, text=dag(catchup=True, **NIGHTLY)).stdout)
     start, end = "2026-03-02T21:00:00Z", "2026-03-03T21:00:00Z"
     assert outlook["due"] == [
         {"logicalDate": start, "dataIntervalStart": start, "dataIntervalEnd": end, "runAfter": end}
@@ -55,7 +57,7 @@ def test_schedule():
 
 
 def test_schedule_stops_short_of_decades():
-    result = kubedag("schedule", "-", text=dag(schedule="* * * * *", startDate="1990-01-01", catchup=True))
+    result = called("schedule", "-", text=dag(schedule="* * * * *", startDate="1990-01-01", catchup=True))
     assert "More than 1,000 runs are due" in result.stderr
 
 
@@ -65,7 +67,7 @@ def test_schedule_stops_short_of_decades():
 )
 def test_graph(form, edge):
     text = dag({"id": "end", "empty": {}, "dependsOn": ["extract"]}, EXTRACT)
-    assert edge in kubedag("graph", "-", *form, text=text).stdout
+    assert edge in called("graph", "-", *form, text=text).stdout
 
 
 @pytest.mark.parametrize(
@@ -79,14 +81,62 @@ def test_graph(form, edge):
         (("graph", "absent.yaml"), "", "No such file"),
         (("lint", "-", "-o", "xml"), "", "json or yaml"),
         (("lnit",), "", "lint"),
+        (("submit", "dag.yaml"), "", "kubedag trigger DAG"),
+        (("render", "-", "extract", "-p", "a=\udcff"), dag(EXTRACT), "Use UTF-8"),
+        (("render", "-", "extract", "--conf", f'{{"a": {10**30}}}'), dag(EXTRACT), "a very long number"),
+        (("render", "-"), "", "See: kubedag render --help"),
+        (("graph", "-"), dag() + dag(), 'the Dag "dag" is both at <stdin>:2 and at <stdin>:4'),
+        (("render", "-", "extract", "--conf", "{'a': 1}"), dag(EXTRACT), "--conf is not JSON"),
+        (("render", "-", "extract", "-p", "n=1,000"), dag(EXTRACT, params={"n": {"default": 1}}), "no separators"),
+        (("render", "-", "extract", "-p", "l=a,b"), dag(EXTRACT, params={"l": {"default": []}}), "a list in JSON"),
         (("list", "--kubeconfig", "absent"), "", "kubeconfig"),
     ],
 )
 def test_an_error_is_one_message(arguments, text, said):
-    result = kubedag(*arguments, text=text, code=1)
+    result = called(*arguments, text=text, code=1)
     (line,) = result.stderr.splitlines()
     assert said in line
     assert not result.stdout
+
+
+def test_pairs_win_over_conf_and_variables_come_from_the_named_config_map():
+    variables = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "own"}, "data": {"k": "v"}}
+    task = container("{{ params.a }}", "{{ dag_run.conf.b }}", "{{ var.value.k }}")
+    text = dag(task, additionalParams=True, variablesFrom={"configMap": "own"}) + document(variables)
+    assert rendered(text, "show", "--conf", '{"a": 1, "b": 2}', "-p", "b=3")["args"] == ["1", "3", "v"]
+
+
+def test_yaml_output_reads_back_as_the_json_does():
+    text = dag(container("NO", "n", "3.10", "22:00", "a: b", "two\nlines", "\x1b[2J"), **NIGHTLY)
+    as_json, as_yaml = (called("render", "-", "show", "-o", form, text=text).stdout for form in ("json", "yaml"))
+    assert [each.value for each in documents.read(as_yaml.encode())] == [json.loads(as_json)]
+    assert "\x1b" not in as_yaml
+
+
+def test_the_namespace_chooses_between_copies_of_a_dag():
+    def copy(namespace):
+        placed = {"metadata": {"name": "dag", "namespace": namespace}}
+        return document(resource("Dag", "dag", tasks=[container(namespace)]) | placed)
+
+    text = copy("staging") + copy("production")
+    assert "Choose one with -n" in called("render", "-", "show", text=text, code=1).stderr
+    assert rendered(text, "show", "-n", "staging")["args"] == ["staging"]
+
+
+def test_schedule_says_what_keeps_runs_from_starting():
+    assert "It is paused" in called("schedule", "-", text=dag(paused=True, **NIGHTLY)).stderr
+    misplaced = document(resource("Dag", "dag", tasks=[EXTRACT]) | {"schedule": "@daily"})
+    assert "warning: schedule: no such field" in called("schedule", "-", text=misplaced).stderr
+
+
+def test_a_folder_without_its_slash_gets_a_hint(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "dags").mkdir()
+    assert "For the folder, write dags/" in called("graph", "dags", "--kubeconfig", "absent", code=1).stderr
+
+
+def test_the_version():
+    assert called("--version").stdout == f"kubedag {version('kubedag')}\n"
 
 
 def test_it_knows_its_name_as_a_plugin():

@@ -52,11 +52,13 @@ def test_what_differs_from_a_pod_neither_misleads_nor_hangs_it(tmp_path):
     assert (found["removes"]["state"], found["nul"]["reason"]) == ("success", "StartError")
 
 
-def test_a_failure_shows_its_log_as_text(tmp_path):
-    text = dag({"id": "a", "bash": r"printf '[bold]x\033[2J\n'; exit 3"})
+def test_a_failure_shows_its_log_as_text_and_where_connections_come_from(tmp_path):
+    needy = {"id": "b", "bash": "true", "connections": ["absent"]}
+    text = dag({"id": "a", "bash": r"printf '[bold]x\033[2J\n'; exit 3"}, needy)
     result = kubedag("run", "-", "--logs", tmp_path, text=text, code=1)
     assert r"  [bold]x\x1b[2J" in result.stderr.splitlines()
     assert "\x1b" not in result.stdout + result.stderr
+    assert "Export AIRFLOW_CONN_ID" in result.stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

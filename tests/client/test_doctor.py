@@ -5,9 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubedag.client.doctor import install
+from kubedag.client.doctor import install, rights
 from kubedag.model import schema
 from kubedag.model.kinds import DAG, OURS
+from tests.support.chart import Rendered
 
 LOOPING = {"waiting": {"reason": "CrashLoopBackOff"}}
 RUNNING = {"running": {}}
@@ -37,6 +38,11 @@ def test_a_pod_in_trouble_gets_its_fix(state, last, result, words):
 
 def test_a_pod_that_crashed_once_and_runs_is_sound():
     assert trouble(RUNNING, "Error") is None
+
+
+def test_it_looks_for_every_policy_of_the_chart():
+    installed = {each["metadata"]["name"] for each in Rendered().all("ValidatingAdmissionPolicy")}
+    assert installed == {f"{each}.kubedag.io" for each in rights.POLICIES}
 
 
 def check_crds(installed):

@@ -2,8 +2,7 @@
 
 import json
 
-import pytest
-
+from tests.cli.offline import called_in
 from tests.support.archives import is_archived
 from tests.support.manifests import resource, states, tasks
 
@@ -11,14 +10,12 @@ DAILY = {"schedule": "@daily", "startDate": "2099-01-01"}
 CHAIN = [{"id": "a", "empty": {}}, {"id": "b", "empty": {}, "dependsOn": ["a"]}]
 
 
-def answer(ns, *arguments, **options):
-    return json.loads(ns.kubedag(*arguments, "-o", "json", **options).stdout)
+def answer(ns, *arguments, code=0):
+    return json.loads(called_in(ns, *arguments, "-o", "json", code=code).stdout)
 
 
 def refusal(ns, *arguments):
-    result = ns.kubedag(*arguments, check=False)
-    assert result.returncode == 1, result.stdout + result.stderr
-    return result.stderr.splitlines()[-1]
+    return called_in(ns, *arguments, code=1).stderr.splitlines()[-1]
 
 
 def test_trigger_and_look(ns):
@@ -48,7 +45,7 @@ def test_trigger_and_look(ns):
 def test_fix_and_clear_on_the_latest_definition(ns):
     after = {"id": "after", "empty": {}, "dependsOn": ["work"]}
     ns.dag([{"id": "work", "bash": "echo broken; exit 3"}, after])
-    run = answer(ns, "trigger", "dag", "--wait", check=False)
+    run = answer(ns, "trigger", "dag", "--wait", code=1)
     name = run["metadata"]["name"]
     assert "after did not run: work failed" in ns.kubedag("why", name, "after").stdout
     assert ns.kubedag("watch", name, check=False).returncode == 1
@@ -97,6 +94,13 @@ def test_backfill_then_mark_and_clear_a_range(ns):
     report = answer(ns, "clear", "dag", *whole, "--only-failed", "--wait")
     assert [each.get("state") for each in report["runs"]] == [None, "success", "success"]
 
+    first, second, _ = (each["run"] for each in report["runs"])
+    runs = {"apiGroups": ["kubedag.io"], "resources": ["dagruns"]}
+    rules = [runs | {"verbs": ["request"]}, runs | {"verbs": ["patch"], "resourceNames": [first]}]
+    said = refusal(ns.account("limited", "kubedag-view", rules=rules), "clear", "dag", *whole)
+    assert said.startswith(f"error: stopped at {second}: ")
+    assert said.endswith(f"The request stands for the 1 before it, up to {first}.")
+
 
 def test_cancel_a_backfill(ns):
     ns.dag(CHAIN, paused=True, **DAILY)
@@ -108,19 +112,18 @@ def test_cancel_a_backfill(ns):
     assert len(ns.list("DagRun")) == 2
 
 
-@pytest.mark.parametrize(
-    ("arguments", "said"),
-    [
+def test_refusals_change_nothing(ns):
+    ns.dag(CHAIN, **DAILY)
+    before = ns.finish(ns.trigger(name="run"))
+    for arguments, said in (
         (("clear", "dag"), "dag is a DAG. Give --from and --to"),
+        (("approve", "dag"), "dag is a DAG. Name a run"),
         (("clear", "run", "--task", "aa"), 'no task matches "aa"'),
         (("clear", "dag", "--from", "2026-02-01", "--to", "2026-01-01"), "Swap them"),
         (("backfill", "dag", "--from", "2026-02-01", "--to", "2026-01-01"), "Swap them"),
+        (("trigger", "dag.yaml"), "apply its Dag with kubectl"),
         (("get", "runn"), 'Did you mean "run"'),
         (("logs", "run", "a"), "had no pod"),
-    ],
-)
-def test_refusals_change_nothing(ns, arguments, said):
-    ns.dag(CHAIN, **DAILY)
-    before = ns.finish(ns.trigger(name="run"))
-    assert said in refusal(ns, *arguments)
+    ):
+        assert said in refusal(ns, *arguments)
     assert [run["spec"] for run in ns.list("DagRun")] == [before["spec"]]

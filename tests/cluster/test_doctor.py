@@ -4,6 +4,7 @@ import json
 
 from tests.support.commands import CHART
 from tests.support.manifests import override
+from tests.support.manual import DOCS, blocks, session, shows
 
 
 def doctor(user, *flags: str) -> tuple[int, dict[str, str]]:
@@ -28,7 +29,9 @@ def test_a_sound_install_passes_and_stuck_work_is_named(ns, cluster):
     ns.wait_for_run(orphan, reason="DagNotFound")
     result = ns.kubedag("doctor", check=False)
     assert result.returncode == 1
-    for words in ("The Dag typo is stalled: spec.tasks[0].dependsOn[0]", "local/absent:1", f"kubedag why {orphan}"):
+    ((_, shown),) = session(blocks(DOCS / "operations.md", "console")[0])
+    assert shows(result.stdout, shown), result.stdout
+    for words in ("local/absent:1", f"kubedag why {orphan}"):
         assert words in result.stdout
 
     _, said = doctor(ns.account("viewer", "kubedag-view"))

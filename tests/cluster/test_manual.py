@@ -24,6 +24,12 @@ def test_the_tutorial(ns, tmp_path):
         assert result.returncode == (": failed," in "".join(shown)), f"$ {command}\n{result.stdout}"
 
 
+def test_the_test_that_the_development_page_shows(ns):
+    exec(blocks(DOCS / "development.md", "python")[0], names := {})
+    (shown,) = (each for name, each in names.items() if name.startswith("test_"))
+    shown(ns)
+
+
 def test_each_resources_example_works_and_has_the_conditions_described(ns):
     pages = {page: yaml.safe_load(found[0]) for page in DOCS.glob("reference/*.md") if (found := blocks(page, "yaml"))}
     assert {each["kind"] for each in pages.values()} == {"Dag", "DagRun", "Backfill", "Pool", "PodProfile", "Asset"}

@@ -23,21 +23,26 @@ def commands() -> "Typer":
 
 def main() -> None:
     gc.set_threshold(100_000)  # imports make many objects and no garbage
+    program = "kubectl dag" if os.path.basename(sys.argv[0]).startswith("kubectl-") else "kubedag"
+    sys.exit(execute(sys.argv[1:], program))
+
+
+def execute(arguments: list[str], program: str = "kubedag") -> int:
     import typer
 
     from kubedag.cli import output
 
-    app = commands()
-    program = "kubectl dag" if os.path.basename(sys.argv[0]).startswith("kubectl-") else "kubedag"
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name=program, standalone_mode=False))
+        return commands()(arguments or ["--help"], prog_name=program, standalone_mode=False) or 0
     except typer.TyperException as error:
-        output.note(f"error: {error.format_message()}")
-        sys.exit(1)
+        said = error.format_message()
+        if misused := getattr(error, "ctx", None):
+            said += f"{'' if said.endswith(('.', '?')) else '.'} See: {misused.command_path} --help"
+        output.note(f"error: {said}")
     except (typer.Abort, KeyboardInterrupt):
-        sys.exit(130)
+        return 130
     except Exception as error:
         if os.environ.get("KUBEDAG_DEBUG"):
             raise
         output.note(f"error: this is a fault in kubedag: {error!r}. Set KUBEDAG_DEBUG=1 to see where, and report it.")
-        sys.exit(1)
+    return 1

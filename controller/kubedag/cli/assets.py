@@ -12,15 +12,17 @@ async def assets(options: Options) -> int:
     """List the assets, each with its latest event."""
     from kubedag.model.kinds import ASSET
 
-    async with options.plans() as plans:
-        found = await plans.place.api.list(ASSET, plans.place.namespace)
+    async with options.place() as place:
+        found = await place.api.list(ASSET, place.namespace)
     if options.format:
         output.data(found, options.format)
         return 0
+    if not found:
+        output.note(f"No assets in {place.namespace}.")
     rows = []
     for asset in sorted(found, key=lambda each: each["spec"]["uri"]):
         status = asset.get("status", {})
-        latest = status.get("events", [{}])[-1] if status.get("events") else {}
+        latest = status["events"][-1] if status.get("events") else {}
         source = f"{latest['run']}/{latest['task']}" if "run" in latest else "outside" if latest else ""
         rows.append((asset["spec"]["uri"], status.get("count", 0), output.moment(latest.get("time")), source))
     output.table(("URI", "EVENTS", "LATEST", "FROM"), rows)
@@ -37,10 +39,10 @@ async def emit(
     from kubedag.client.assets import new_event, post, recorded
 
     request = new_event(uri, extra, event_id)
-    async with options.plans() as plans:
-        asset = await post(plans.place, uri, request)
+    async with options.place() as place:
+        asset = await post(place, uri, request)
         async with patience("60s", "The event is stored, and takes effect once the operator runs."):
-            event = await recorded(plans.place, asset, request)
+            event = await recorded(place, asset, request)
     if options.format:
         output.data(event.wire() if event else request, options.format)
     else:

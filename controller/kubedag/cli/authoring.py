@@ -44,7 +44,8 @@ async def compile_files(
     try:
         changes = writing.changes(directory, bodies, files) if directory else []
         if not bodies and not changes:
-            raise typer.TyperException(f"there is no DAG in {', '.join(files)}. Do its files import from kubedag?")
+            fix = "Do its files import from kubedag? For Airflow's, see: kubedag import airflow --help"
+            raise typer.TyperException(f"there is no DAG in {', '.join(files)}. {fix}")
         for each in changes:
             if check:
                 output.say(f"{each.path}: {'its DAG is gone' if each.text is None else 'out of date'}")
@@ -54,8 +55,10 @@ async def compile_files(
     except OSError as error:
         raise typer.TyperException(f"cannot use {error.filename}: {error.strerror}.") from error
     if directory is None and options.format == "json":
-        found = list(bodies.values())
-        output.data(found[0] if len(found) == 1 else {"apiVersion": "v1", "kind": "List", "items": found}, "json")
+        if len(found := list(bodies.values())) == 1:
+            output.data(found[0], "json")
+        else:
+            output.listing(found, "json")
     elif directory is None:
         sys.stdout.buffer.write("---\n".join(map(writing.as_yaml, bodies.values())).encode())
     elif not changes:
@@ -77,8 +80,11 @@ async def init(
         written = starter.write(folder, form)
     except OSError as error:
         raise typer.TyperException(f"cannot write {error.filename}: {error.strerror}.") from error
-    output.say(*(f"Wrote {each}" for each in written))
-    output.note(f"Try it with: kubedag run {written[0]}")
+    if options.format:
+        output.data(list(map(str, written)), options.format)
+    else:
+        output.say(*(f"Wrote {each}" for each in written))
+    output.note(f"Try it with: {options.again('run', str(written[0]))}")
 
 
 COMMANDS: list[tuple[str, Command]] = [("compile", compile_files), ("init", init)]

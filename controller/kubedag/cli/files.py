@@ -1,6 +1,8 @@
 """The commands that read manifests and need no cluster."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,10 +17,10 @@ if TYPE_CHECKING:
     from kubedag.model.run import TaskStatus
 
 
-def opened(file: str, dag: str | None) -> "Bundle":
+def opened(options: Options, file: str, dag: str | None) -> "Bundle":
     from kubedag.client import bundle
 
-    found = bundle.load(file, dag)
+    found = bundle.load(file, dag, options.namespace)
     for warning in found.warnings:
         output.note(str(warning))
     return found
@@ -32,6 +34,19 @@ def _is_file(word: str) -> bool:
         or word.lower().endswith((".yaml", ".yml", ".json", ".py"))
         or os.path.isfile(word)
     )
+
+
+@contextmanager
+def _folder_hint(word: str) -> Iterator[None]:
+    """Around a look in the cluster for a word that is also a folder's name."""
+    from kubedag.model.problems import KubedagError
+
+    try:
+        yield
+    except KubedagError:
+        if os.path.isdir(word):
+            output.note(f"{word} was taken for a name in the cluster. For the folder, write {word}/")
+        raise
 
 
 async def lint(
@@ -79,11 +94,11 @@ async def render(
     from kubedag.engine.timetable import timetable_for
     from kubedag.model.run import RETURN_VALUE
 
-    bundle = opened(file, dag)
+    bundle = opened(options, file, dag)
     xcoms: dict[str, dict[str, Any]] = {}
     for name, text in map(params.split, xcom or ()):
         source, _, key = name.partition(":")
-        xcoms.setdefault(source, {})[key or RETURN_VALUE] = params.value(text, {})
+        xcoms.setdefault(source, {})[key or RETURN_VALUE] = params.json_or_text(text)
     async with renderer() as evaluator:
         plan = await bundle.compile(evaluator)
         scene = rendering.Scene(
@@ -124,18 +139,18 @@ async def schedule(
 
     since = None
     if _is_file(file):
-        manifest = opened(file, dag).dag
+        manifest = opened(options, file, dag).dag
         with placed(manifest):
             timetable = timetable_for(parse(DagSpec, manifest.spec))
+        paused = bool(manifest.spec.get("paused"))
     else:
-        from kubedag.client.finding import find_dag
+        from kubedag.client.finding import find_dag, is_paused
 
-        async with options.place() as place:
-            found = await find_dag(place, file)
-        timetable, last = (
-            timetable_for(parse(DagSpec, found["spec"])),
-            last or found.get("status", {}).get("lastScheduled"),
-        )
+        with _folder_hint(file):
+            async with options.place() as place:
+                found = await find_dag(place, file)
+        timetable, paused = timetable_for(parse(DagSpec, found["spec"])), is_paused(found)
+        last = last or found.get("status", {}).get("lastScheduled")
         since = datetime.fromisoformat(found["metadata"]["creationTimestamp"])
     moment = datetime.now(UTC).replace(microsecond=0) if now is None else timetable.parse(now, ("--now",))
     outlook = schedule.outlook(
@@ -157,6 +172,8 @@ async def schedule(
         output.say(
             "No run is due or to come." if timetable.scheduled else "It has no schedule: it runs when triggered."
         )
+    if paused and (outlook.due or outlook.next):
+        output.note("It is paused, so none of these starts until that is undone.")
     if outlook.more_due:
         output.note(f"More than {schedule.MOST_DUE:,} runs are due. They are made as maxActiveRuns leaves room.")
 
@@ -169,7 +186,13 @@ async def graph(
     """Show tasks and dependencies; also -o dot and -o mermaid."""
     from kubedag.client import graph
 
-    plan, entries = await _graphed(options, target, dag)
+    entries: dict[str, TaskStatus] = {}
+    if _is_file(target):
+        async with renderer() as evaluator:
+            plan = await opened(options, target, dag).compile(evaluator)
+    else:
+        with _folder_hint(target):
+            plan, entries = await _in_cluster(options, target)
     vertices = graph.vertices(plan, entries)
     if options.format in ("dot", "mermaid"):
         output.say(*(graph.dot(plan.dag_id, vertices) if options.format == "dot" else graph.mermaid(vertices)))
@@ -180,10 +203,7 @@ async def graph(
         output.table(("STEP", "TASK", "STATE", "KIND", "AFTER"), rows)
 
 
-async def _graphed(options: Options, target: str, dag: str | None) -> tuple["Plan", dict[str, "TaskStatus"]]:
-    if _is_file(target):
-        async with renderer() as evaluator:
-            return await opened(target, dag).compile(evaluator), {}
+async def _in_cluster(options: Options, target: str) -> tuple["Plan", dict[str, "TaskStatus"]]:
     from kubedag.client.finding import Missing, find_dag, run_named
     from kubedag.client.runs import instances
     from kubedag.model.kinds import DAG_RUN

@@ -42,7 +42,7 @@ async def run(
     from kubedag.engine.requests import match
     from kubedag.local.run import run_here
 
-    bundle = opened(file, dag)
+    bundle = opened(options, file, dag)
     _share_code(bundle.dag)
     tails: dict[str, tuple[int, deque[str]]] = {}
     progress = views.Progress()
@@ -97,6 +97,11 @@ async def run(
     failed = [key for key, entry in status.tasks.items() if entry.state == "failed" and key in tails]
     for key in failed[:MOST_TAILS]:
         output.note(f"\nThe end of the log of {key}, try {tails[key][0]}:", *(f"  {line}" for line in tails[key][1]))
+    if any(each.reason in ("ConnectionNotFound", "VariableNotFound") for each in status.tasks.values()):
+        output.note(
+            "\nThis run does not read the cluster. Export AIRFLOW_CONN_ID or AIRFLOW_VAR_NAME, or put the Secret or"
+            " ConfigMap in FILE."
+        )
     if options.format:
         output.data(finished, options.format)
     else:

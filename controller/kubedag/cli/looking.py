@@ -1,6 +1,7 @@
 """The commands that read from a cluster."""
 
 import sys
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -21,10 +22,6 @@ def _states(given: list[str] | None, known: tuple[str, ...]) -> set[str]:
     return states
 
 
-def _listed(items: list[dict[str, object]], form: str) -> None:
-    output.data({"apiVersion": "v1", "kind": "List", "items": items}, form)
-
-
 async def list_dags(
     options: Options,
     everywhere: Everywhere = False,
@@ -42,9 +39,11 @@ async def list_dags(
     states = _states(state, (*_RUN_STATES, "paused", "stalled"))
     async with options.place() as place:
         found = await listing.dags(place.api, None if everywhere else place.namespace, selector)
+        if states or not options.format:
+            found = await listing.with_history(place, found)
     rows = [each for each in found if each.matches(tag or (), owner, states)]
     if options.format:
-        return _listed([each.dag for each in rows], options.format)
+        return output.listing([each.dag for each in rows], options.format)
     if not rows:
         return output.note(
             f"No {'matching ' if found else ''}DAGs in {'any namespace' if everywhere else place.namespace}."
@@ -80,33 +79,35 @@ async def runs(
     state: Annotated[list[str] | None, typer.Option(metavar="STATE", help="Only in this state. Repeatable.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the newest. Default: 1000.")] = None,
 ) -> None:
-    """List runs, newest first. With -A: only those that are still in the cluster."""
-    from kubedag.archive.history import Health, Query
-    from kubedag.client.finding import find_dag, recent_runs, runs_of, whole
+    """List runs, newest first."""
+    from kubedag.archive.history import Health
+    from kubedag.client.finding import find_dag, recent_runs, whole
     from kubedag.client.instances import status_of
+    from kubedag.client.listing import runs_everywhere
     from kubedag.reconcile.shared import each_of
 
     states = _states(state, _RUN_STATES)
     async with options.place() as place:
         if everywhere:
-            found = await runs_of(place.api, None, dag)
-            chosen = list(filter(Query(states=tuple(states)).admits, reversed(found)))[:limit]
+            found = chosen = await runs_everywhere(place, dag, limit or MOST_RUNS + 1, states)
         else:
             chosen = await recent_runs(place, dag, limit or MOST_RUNS + 1, states=states)
             found = chosen or (await recent_runs(place, dag, 1) if states else [])
             if dag and not found:
                 await find_dag(place, dag)
-            if not limit and chosen[MOST_RUNS:]:
-                del chosen[MOST_RUNS:]
-                output.note(f"These are the newest {MOST_RUNS:,}. For more, give --limit.")
             if error := (await place.past(lambda history: history.health(place.namespace), Health())).error:
                 output.note(f"The archive is falling behind: kubedag-server {error}.")
+        if not limit and chosen[MOST_RUNS:]:
+            del chosen[MOST_RUNS:]
+            output.note(f"These are the newest {MOST_RUNS:,}. For more, give --limit.")
         if options.format:
-            return _listed(await each_of(chosen, lambda run: whole(place, run)), options.format)
+            items = await each_of(
+                chosen, lambda run: whole(replace(place, namespace=run["metadata"]["namespace"]), run)
+            )
+            return output.listing(items, options.format)
     if not chosen:
-        return output.note(
-            f"No {'matching ' if found else ''}runs in {'any namespace' if everywhere else place.namespace}."
-        )
+        which = "matching runs" if found or (everywhere and states) else "runs"
+        return output.note(f"No {which} in {'any namespace' if everywhere else place.namespace}.")
     cells = (
         (
             run["metadata"]["namespace"] if everywhere else None,

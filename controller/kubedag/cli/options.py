@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kubedag.cli import output
+from kubedag.cli import habits, output
 
 if TYPE_CHECKING:
     from kubedag.client.finding import Place
@@ -117,7 +118,7 @@ Commands = Iterable[tuple[str, Command]]
 
 def build(commands: Commands, groups: Iterable[tuple[str, str, Commands]] = ()) -> typer.Typer:
     """A group is a name, its help, and its own commands."""
-    app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_completion=False)
+    app = typer.Typer(cls=habits.Group, rich_markup_mode=None, pretty_exceptions_enable=False, add_completion=False)
     before: dict[str, str | None] = {}
 
     def root(version: bool, **given: str | None) -> None:
@@ -180,4 +181,4 @@ def _explained(error: Exception) -> str:
         return "the cluster does not accept your credentials. Log in again."
     if isinstance(error, ApiError) and error.code == 404 and "page not found" in str(error):
         return "this cluster does not have kubedag's resources. Install the chart, or choose another --context."
-    return str(error)
+    return re.sub(r"(?m)^--task\[\d+\]", "--task", str(error))

@@ -38,24 +38,16 @@ def note(*lines: str) -> None:
 
 def data(value: object, form: str | None) -> None:
     text = json.dumps(value, indent=2, ensure_ascii=False)
-    if form != "yaml":
+    if form == "yaml":
+        from kubedag.client.writing import as_yaml
+
+        print(as_yaml(json.loads(text)), end="", flush=True)
+    else:
         print(_CONTROL.sub(lambda each: f"\\u{ord(each[0]):04x}", text), flush=True)
-        return
-    import yaml
 
-    from kubedag.client.scalars import is_text
 
-    class Dumper(yaml.CSafeDumper):
-        pass
-
-    def string(dumper: Dumper, text: str) -> yaml.Node:
-        style = "|" if "\n" in text else None if is_text(text) else "'"  # kubectl reads a bare n as false
-        return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-    Dumper.add_representer(str, string)
-    print(
-        yaml.dump(json.loads(text), Dumper=Dumper, sort_keys=False, allow_unicode=True, width=2**30), end="", flush=True
-    )
+def listing(items: Sequence[object], form: str) -> None:
+    data({"apiVersion": "v1", "kind": "List", "items": items}, form)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, err: bool = False) -> None:

@@ -128,7 +128,9 @@ async def _ask(
     tell, code = output.note if options.format else output.say, 0
     async with options.plans() as plans:
         place = plans.place
-        previews = await requests.previews(plans, await requests.choose_runs(plans, target, start, end), request)
+        ranges = request.action not in ("approve", "reject")
+        chosen = await requests.choose_runs(plans, target, start, end, ranges=ranges)
+        previews = await requests.previews(plans, chosen, request)
         report = {name_of(each.run): each.wire() for each in previews}
         runs = [each.run for each in previews if each.acts]
         if not (options.format and manner.dry_run):
@@ -139,7 +141,7 @@ async def _ask(
         else:
             size = output.count(sum(len(each.changes) for each in previews), "task instance")
             output.confirm(f"Change {size} in {output.count(len(runs), 'run')}?", manner.yes)
-        runs = [await requests.send(place, run, request) for run in runs]
+        runs = await requests.send_to_all(place, runs, request)
         for at, run in enumerate(runs):
             async with patience(ANSWER_WITHIN, "The request is stored, and takes effect once the operator runs."):
                 runs[at], answer = await requests.acknowledgement(place, run, request)

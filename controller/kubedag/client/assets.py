@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from kubedag.client.finding import Place, name_of
 from kubedag.client.following import follow
+from kubedag.client.params import json_object
 from kubedag.model import limits, names
 from kubedag.model.asset import AssetEvent, AssetSpec, AssetStatus
 from kubedag.model.base import Json
@@ -16,10 +17,7 @@ from kubedag.reconcile.ports import AlreadyExists, Conflict
 
 
 def new_event(uri: str, extra: str | None, event_id: str | None) -> Json:
-    try:
-        request = {"id": event_id or secrets.token_hex(6), "extra": json.loads(extra or "{}")}
-    except ValueError as error:
-        raise KubedagError(f'--extra is not JSON ({error}). Write it as {{"rows": 3}}.') from error
+    request = {"id": event_id or secrets.token_hex(6), "extra": json_object("--extra", extra or "{}")}
     parse(AssetSpec, {"uri": uri, "requests": [request]}, ())
     if len(json.dumps(request["extra"])) > limits.EVENT_EXTRA_BYTES:
         raise KubedagError(f"--extra is past the limit of {limits.EVENT_EXTRA_BYTES} bytes. Pass a path to the data.")

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 from pydantic import Field
 
-from kubedag.client import manifests, slips
+from kubedag.client import envelope, manifests, slips
 from kubedag.client.manifests import Finding, Manifest
 from kubedag.engine.plan import Plan
 from kubedag.model.base import Json, Model
 from kubedag.model.kinds import CONFIG_MAP, DAG, POD_PROFILE, POOL, SECRET
 from kubedag.model.parsing import parse
 from kubedag.model.pool import PoolSpec
-from kubedag.model.problems import Invalid, KubedagError, Problem, suggest
+from kubedag.model.problems import Invalid, KubedagError, Problem, clip, suggest
 from kubedag.model.task import ExecutorConfig
 from kubedag.render.checks import check_profile, compile_dag
 from kubedag.render.request import Renderer
@@ -61,33 +61,40 @@ class Bundle:
 
     @property
     def warnings(self) -> list[Finding]:
-        """kubectl would take these, so they stop nothing but `lint`."""
-        return [
-            replace(found, severity="warning")
-            for each in (self.dag, *self.beside)
-            if each.kind != SECRET.name
-            for found in slips.findings(each)
+        """The Dag can be used here all the same, so these stop nothing but `lint`."""
+        found = [*map(self.dag.finding, envelope.problems(self.dag))]
+        found += [
+            slip for each in (self.dag, *self.beside) if each.kind != SECRET.name for slip in slips.findings(each)
         ]
+        return [replace(each, severity="warning") for each in found]
 
 
-def load(path: str, dag_id: str | None = None) -> Bundle:
+def load(path: str, dag_id: str | None = None, namespace: str | None = None) -> Bundle:
     reading = manifests.read([path])
     if errors := [each for each in reading.findings if each.severity == "error"]:
         raise KubedagError("\n".join(map(str, errors)))
-    dags = {each.dag_id: each for each in reading.of_kind(DAG.name)}
-    if not dags:
-        raise KubedagError(f"{path} holds no Dag.")
-    if dag_id is None and len(dags) > 1:
-        raise KubedagError(f"{path} holds several Dags: {', '.join(dags)}. Choose one with --dag.")
-    if dag_id is not None and dag_id not in dags:
-        fix = suggest(dag_id, dags) or f" It has {', '.join(dags)}."
-        raise KubedagError(f'{path} has no Dag "{dag_id}".{fix}')
-    dag = dags[dag_id] if dag_id else next(iter(dags.values()))
+    copies = _with_id(reading.of_kind(DAG.name), path, dag_id)
+    dag, *others = [each for each in copies if each.namespace == namespace] or copies
+    if others:
+        fix = "Choose one with -n." if others[0].namespace != dag.namespace else "Name one file, or rename one."
+        raise KubedagError(f'the Dag "{dag.dag_id}" is both at {dag.place} and at {others[0].place}. {fix}')
     if not dag.dag_id:
         raise KubedagError(str(dag.finding(Problem(("metadata", "name"), "this field is required. Add it."))))
     kinds = (POD_PROFILE.name, POOL.name, CONFIG_MAP.name, SECRET.name)
     near = [each for each in reading.manifests if not dag.namespace or each.namespace in ("", dag.namespace)]
     return Bundle(dag, [each for each in near if each.kind in kinds])
+
+
+def _with_id(dags: list[Manifest], path: str, dag_id: str | None) -> list[Manifest]:
+    ids = dict.fromkeys(each.dag_id for each in dags)
+    if not ids:
+        raise KubedagError(f"{path} holds no Dag. To see what one looks like: kubedag init --form yaml")
+    if dag_id is None and len(ids) > 1:
+        raise KubedagError(f"{path} holds several Dags: {clip(', '.join(ids))}. Choose one with --dag.")
+    if dag_id is not None and dag_id not in ids:
+        fix = suggest(dag_id, ids) or f" It has {clip(', '.join(ids))}."
+        raise KubedagError(f'{path} has no Dag "{dag_id}".{fix}')
+    return [each for each in dags if dag_id in (None, each.dag_id)]
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Which Python files of a folder are run to look for DAGs."""
+"""Which files of a folder are read, or run, to look for DAGs."""
 
 import os
 import re
@@ -9,23 +9,29 @@ from pathlib import Path
 IGNORE_FILES = (".kubedagignore", ".airflowignore")
 
 
-def dag_files(folder: Path, inherited: tuple[tuple[Path, str], ...] = ()) -> Iterator[Path]:
-    """As in Airflow, those that mention both the package and a DAG, unless an ignore file's glob names them."""
-    lines = (
-        line for name in IGNORE_FILES if (folder / name).is_file() for line in (folder / name).read_text().splitlines()
-    )
-    rules = (*inherited, *((folder, glob) for line in lines if (glob := line.partition("#")[0].strip())))
+def files_in(folder: Path, inherited: tuple[tuple[Path, str], ...] = ()) -> Iterator[Path]:
+    """YAML and JSON, and Python that mentions both the package and a DAG, unless an ignore file's glob names them."""
+    rules = (*inherited, *((folder, glob) for glob in _globs(folder)))
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or _ignored(path, rules):
             continue
         if path.is_dir():
             loops = path.is_symlink() and folder.resolve().is_relative_to(path.resolve())
-            if not loops and not (path / "pyvenv.cfg").exists() and os.access(path, os.R_OK):
-                yield from dag_files(path, rules)
-        elif path.suffix == ".py" and path.is_file():
-            text = path.read_bytes()
-            if b"kubedag" in text and re.search(rb"(?i)(?<!kube)dag(?![_ ]?run|_id)", text):
-                yield path
+            if not loops and os.access(path, os.R_OK | os.X_OK) and not (path / "pyvenv.cfg").exists():
+                yield from files_in(path, rules)
+        elif path.is_file() and (path.suffix.lower() in (".yaml", ".yml", ".json") or _may_define_a_dag(path)):
+            yield path
+
+
+def _may_define_a_dag(path: Path) -> bool:
+    text = path.read_bytes() if path.suffix == ".py" else b""
+    return b"kubedag" in text and bool(re.search(rb"(?i)(?<!kube)dag(?![_ ]?run|_id)", text))
+
+
+def _globs(folder: Path) -> Iterator[str]:
+    for file in filter(Path.is_file, map(folder.joinpath, IGNORE_FILES)):
+        lines = file.read_text("utf-8-sig", "replace").splitlines()
+        yield from filter(None, (line.partition("#")[0].strip() for line in lines))
 
 
 def _ignored(path: Path, rules: tuple[tuple[Path, str], ...]) -> bool:

@@ -40,6 +40,7 @@ class Slip:
     message: str
     text: str | None = None
     """For a value that was changed: how it was written."""
+    may_be_meant: bool = False
 
 
 @dataclass(slots=True)
@@ -141,7 +142,16 @@ class _Reader:
                 self._slip(line, f"{message}, or write {scalars.spell(value)}.", text=text)
         if self._wants_key():
             self._stack[-1].merging = typed and text == _MERGE
+        elif self._is_script_without_bar(event, line):
+            message = "YAML joins these lines into one. Write bash: | to keep them apart, or bash: > to join them."
+            self._slip(line, message, may_be_meant=True)
         self._place(value, 0, line)
+
+    def _is_script_without_bar(self, event: Any, line: int) -> bool:
+        """Programs that wrap a long line begin it beside its key, and people begin a script below it."""
+        top = self._stack[-1] if self._stack else None
+        below = top is not None and top.key == "bash" and line > top.key_line
+        return below and not event.style and event.end_mark.line > event.start_mark.line
 
     def _count(self, values: int, size: int, depth: int, line: int) -> None:
         self._values += values
@@ -155,10 +165,12 @@ class _Reader:
     def _wants_key(self) -> bool:
         return bool(self._stack) and self._stack[-1].key is None and isinstance(self._stack[-1].value, dict)
 
-    def _slip(self, line: int, message: str, *, key: str | None = None, text: str | None = None) -> None:
+    def _slip(
+        self, line: int, message: str, *, key: str | None = None, text: str | None = None, may_be_meant: bool = False
+    ) -> None:
         parts = (len(each.value) if isinstance(each.value, list) else each.key or key or "" for each in self._stack)
         if len(self._document.slips) < 1000:
-            self._document.slips.append(Slip(tuple(parts), line, message, text))
+            self._document.slips.append(Slip(tuple(parts), line, message, text, may_be_meant))
 
     def _place(self, value: Any, depth: int, line: int) -> None:
         if not self._stack:

@@ -82,6 +82,8 @@ async def find_dag(place: Place, dag_id: str) -> Json:
     if found := [each for each in dags if dag_id_of(each) == dag_id]:
         return min(found, key=lambda each: condition(each, "Ready").get("reason") == "DuplicateDagId")
     fix = f' The Dag of that name has the dagId "{dag_id_of(named)}"; use that.' if named else ""
+    if not fix and dag_id.endswith((".yaml", ".yml", ".py")):
+        fix = " If that is a file, apply its Dag with kubectl, and then give the Dag's id."
     fix = fix or suggest(dag_id, map(dag_id_of, dags)) or " See: kubedag list -A"
     raise Missing(f'no Dag in {place.namespace} has the id "{dag_id}".{fix}')
 

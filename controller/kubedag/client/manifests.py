@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path as FilePath
 from typing import Literal
@@ -11,7 +11,7 @@ from kubedag.client import discovery, documents
 from kubedag.model import names
 from kubedag.model.base import Json
 from kubedag.model.kinds import CONFIG_MAP, OURS, SECRET
-from kubedag.model.problems import Path, Problem, suggest
+from kubedag.model.problems import KubedagError, Path, Problem, suggest
 
 Severity = Literal["error", "warning"]
 _KINDS = {kind.name for kind in OURS}
@@ -65,6 +65,10 @@ class Manifest:
     def dag_id(self) -> str:
         return str(self.spec.get("dagId") or self.name)
 
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.document.line_of(self.root)}"
+
     def _map(self, key: str) -> Json:
         return value if isinstance(value := self.body.get(key), dict) else {}
 
@@ -115,20 +119,21 @@ def _is_copy(manifest: Manifest) -> bool:
 
 def _files(paths: Iterable[str]) -> dict[str, FilePath | None]:
     """Each file once, with the folder that it was found in unless it was asked for by name."""
-    found: dict[str, FilePath | None] = {}
+    found: dict[str, tuple[str, FilePath | None]] = {}
     for path in map(FilePath, paths):
-        if path.is_dir():
-            found = dict.fromkeys([*_manifests_in(path), *map(str, discovery.dag_files(path))], path) | found
-        else:
-            found[str(path)] = None
-    return found
+        try:
+            if path.is_dir():
+                found = {_identity(each): (str(each), path) for each in discovery.files_in(path)} | found
+            else:
+                found[_identity(path)] = (str(path), None)
+        except OSError as error:
+            raise KubedagError(f"cannot read {error.filename}: {error.strerror}.") from error
+    return dict(found.values())
 
 
-def _manifests_in(folder: FilePath) -> Iterator[str]:
-    for path in sorted(folder.rglob("*")):
-        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if path.suffix.lower() in (".yaml", ".yml", ".json") and not hidden and path.is_file():
-            yield str(path)
+def _identity(path: FilePath) -> str:
+    """Links to one Python file may each define another DAG, named after `__file__`."""
+    return os.path.abspath(path) if path.suffix == ".py" else os.path.realpath(path)
 
 
 def _bytes_of(file: str) -> bytes:

@@ -58,13 +58,16 @@ def new_request(**fields: object) -> Request:
     return parse(Request, {"id": secrets.token_hex(4)} | {key: value for key, value in fields.items() if value}, ())
 
 
-async def choose_runs(plans: Plans, word: str, start: str | None, end: str | None) -> list[Json]:
+async def choose_runs(
+    plans: Plans, word: str, start: str | None, end: str | None, *, ranges: bool = True
+) -> list[Json]:
     """The run with that name, or that DAG's runs in a range of logical dates. A DAG alone is never taken for either."""
     place = plans.place
     if start is None and end is None:
         run = await find_run(place, word)
         if name_of(run) != word:
-            raise KubedagError(f"{word} is a DAG. Give --from and --to, or name a run, such as {name_of(run)}.")
+            fix = "Give --from and --to, or name" if ranges else "Name"
+            raise KubedagError(f"{word} is a DAG. {fix} a run, such as {name_of(run)}.")
         return [run]
     runs = await recent_runs(place, word, 1)
     if not runs and await run_named(place, word):
@@ -141,6 +144,20 @@ async def send(place: Place, run: Json, request: Request) -> Json:
         {"op": "add", "path": "/spec/requests/-", "value": request.wire()},
     ]
     return await place.api.patch(DAG_RUN, place.namespace, name, steps, JSON_PATCH)
+
+
+async def send_to_all(place: Place, runs: list[Json], request: Request) -> list[Json]:
+    """An error says how far it got, since a second clear would run those runs twice."""
+    sent: list[Json] = []
+    for run in runs:
+        try:
+            sent.append(await send(place, run, request))
+        except KubedagError as error:
+            if not sent:
+                raise
+            done = f"The request stands for the {len(sent):,} before it, up to {name_of(sent[-1])}."
+            raise KubedagError(f"stopped at {name_of(run)}: {str(error).rstrip('.')}. {done}") from error
+    return sent
 
 
 async def acknowledgement(place: Place, run: Json, request: Request) -> tuple[Json, Acknowledgement]:

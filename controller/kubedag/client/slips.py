@@ -19,14 +19,14 @@ def findings(manifest: Manifest) -> Iterator[Finding]:
         path = slip.path[depth:]
         if slip.path[:depth] != manifest.root or path[:1] == ("status",):
             continue
-        severity: Severity = "error"
+        severity: Severity = "warning" if slip.may_be_meant else "error"
         if slip.text is not None:
             if _takes_no_text(manifest.kind, path) or path[-1:] in (("mode",), ("defaultMode",)):
                 continue
             # A pod's fields have types of their own, and 1.0 is as a rule the number.
             if "podOverride" in path or ("env" not in path and re.fullmatch(r"-?[0-9]+\.0", slip.text)):
                 severity = "warning"
-        reason = "InvalidKey" if slip.text is None else "Misread"
+        reason = "Misread" if slip.text is not None or slip.may_be_meant else "InvalidKey"
         yield Finding(manifest.file, slip.line, Problem(path, slip.message, reason), severity)
 
 

@@ -47,7 +47,7 @@ async def explain(plans: Plans, run: Json, task: str | None) -> str:
 
 def of_run(name: str, status: DagRunStatus, board: Board | None) -> str:
     if not status.conditions and not status.message:
-        return f"{name} has not been seen by the operator. Check that it runs: kubectl get pods -n kubedag-system"
+        return f"{name} has not been seen by the operator. Check that it runs: kubedag doctor"
     if status.finished:
         return _sentence(f"{name} {'succeeded' if status.state == 'success' else 'failed'}", status.message)
     if status.message or not board:
