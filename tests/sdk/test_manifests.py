@@ -196,3 +196,11 @@ def test_one_tasks_end_is_not_the_dags_and_a_zone_can_be_named_apart(tmp_path):
     """
     spec = specs(written(tmp_path, source))["flow"]
     assert (spec["startDate"], spec.get("endDate")) == ("2026-01-01T00:00:00+05:30", None)
+
+
+def test_a_wait_keeps_the_timeout_that_a_default_would_not_give_it(tmp_path):
+    source = """
+        with DAG("flow", default_args={"execution_timeout": 60}):
+            TimeSensor(task_id="wait", target_time=time(6)), EmptyOperator(task_id="a"), EmptyOperator(task_id="b")
+    """
+    assert [each.get("executionTimeout") for each in tasks_of(written(tmp_path, source)).values()] == ["1m", None, None]

@@ -19,7 +19,7 @@ from kubedag import DAG, BaseOperator, Variable, sdk, task, task_group
 from kubedag.exceptions import AirflowFailException, AirflowSkipException
 from kubedag.model.problems import KubedagError
 from kubedag.operators import BashOperator, EmailOperator, HttpOperator, PythonOperator, SQLExecuteQueryOperator
-from kubedag.sensors import BashSensor, FileSensor, TimeDeltaSensor
+from kubedag.sensors import BashSensor, FileSensor, HttpSensor, TimeDeltaSensor
 from tests.sdk.authoring import TWINS
 
 DAY = "2026-03-01"
@@ -203,9 +203,11 @@ def test_queries_and_requests_with_functions_of_the_file(tmp_path, monkeypatch):
                 task_id="filtered", endpoint="/a", data={"d": "{{ ds }}"}, response_filter=lambda got: [got.text]
             )
             SQLExecuteQueryOperator(task_id="query", sql="select {{ twice(2) }}")
+            checks = {"response_check": lambda got: sdk.PokeReturnValue(True, got.text)}
+            HttpSensor.partial(task_id="each", request_params={"d": "{{ ds }}"}, **checks).expand(endpoint=["/b"])
         run = flow.test(DAY)
         server.shutdown()
-    assert [run.xcom_pull(each) for each in flow.task_ids] == [f"/{DAY}", [f"/a?d={DAY}"], [[4]]]
+    assert [run.xcom_pull(each) for each in flow.task_ids] == [f"/{DAY}", [f"/a?d={DAY}"], [[4]], [f"/b?d={DAY}"]]
 
 
 def test_an_operators_hooks_and_a_functions_whole_context():

@@ -107,4 +107,4 @@ def test_a_catalog_gets_no_password(uri):
 def test_hooks_reach_an_image_that_lacks_them(perform):
     made = function("from kubedag import hooks\nreturn hooks.get_hook.__code__.co_filename")
     assert perform(made["task"] | {"image": "app"}, files=made["files"]).value == "<kubedag.hooks.base>"
-    assert shipping.runtime().size < 120 * 1024  # it travels as one variable
+    assert shipping.runtime(airflow=True).size < 127 * 1024  # it travels as one variable

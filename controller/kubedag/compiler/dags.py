@@ -28,7 +28,7 @@ from kubedag.sdk.groups import TaskGroup
 _IDLE = ("dag_display_name", "default_view", "orientation", "owner_links", "is_paused_upon_creation")
 _IDLE_IN_GROUPS = ("tooltip", "group_display_name", "ui_color", "ui_fgcolor")
 _SHARED = (
-    *("retries", "retryDelay", "retryExponentialBackoff", "maxRetryDelay", "executionTimeout", "dependsOnPast"),
+    *("retries", "retryDelay", "retryExponentialBackoff", "maxRetryDelay", "dependsOnPast"),
     *("pool", "priorityWeight", "weightRule", "alerts"),
 )
 _SHARED_BY_PODS = ("env", "executorConfig", "startupTimeout")
@@ -233,8 +233,13 @@ def hoist(tasks: list[Json]) -> Json:
     """Moves what all tasks share to `defaultArgs`."""
     defaults = {}
     with_pods = [each for each in tasks if not each.keys() & PODLESS]
-    take_image = [each for each in with_pods if not has_own_image(each)]
-    for fields, among in ((_SHARED, tasks), (("image",), take_image), (_SHARED_BY_PODS, with_pods)):
+    takers = {  # a default means nothing to the others
+        _SHARED: tasks,
+        ("executionTimeout",): [each for each in tasks if "waitFor" not in each],
+        ("image",): [each for each in with_pods if not has_own_image(each)],
+        _SHARED_BY_PODS: with_pods,
+    }
+    for fields, among in takers.items():
         for name in fields if len(among) > 1 else ():
             if not all(name in each for each in among):
                 continue

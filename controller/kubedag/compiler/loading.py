@@ -83,5 +83,7 @@ def _explain(error: BaseException, sources: Sources) -> Remark:
         frames = [each for each in frames if each.name != "__init__"]
     origin = Origin(frames[-1].filename, frames[-1].lineno or 1) if frames else Origin(str(sources.file), 1)
     if isinstance(error, ModuleNotFoundError) and re.match(r"airflow\b", error.name or ""):
-        return Remark(origin, "this imports Airflow. Write kubedag in its place.")
+        return Remark(
+            origin, "this imports Airflow. Write kubedag in its place, or convert the file with: kubedag import airflow"
+        )
     return Remark(origin, str(error) if isinstance(error, DefinitionError) else f"{type(error).__name__}: {error}")

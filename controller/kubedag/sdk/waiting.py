@@ -85,7 +85,8 @@ class FileSensor(BaseSensorOperator):
 class HttpSensor(BaseSensorOperator):
     """Repeats a request until it is answered, and its check holds."""
 
-    template_fields: Sequence[str] = ("endpoint", "data", "headers")
+    template_fields: Sequence[str] = ("endpoint", "data", "request_params", "headers")
+    """`data` and `request_params` are one value. A mapped sensor has it by its argument's name."""
     response_filter = None
 
     def __init__(
@@ -101,7 +102,7 @@ class HttpSensor(BaseSensorOperator):
     ) -> None:
         super().__init__(**options)
         self.endpoint, self.method, self.data, self.headers = endpoint, method, request_params, headers
-        self.http_conn_id, self.response_check = http_conn_id, response_check
+        self.http_conn_id, self.response_check, self.request_params = http_conn_id, response_check, request_params
 
     def poke(self, context: Context) -> Any:
         return request(self, context, sensor=True)
