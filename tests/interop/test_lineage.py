@@ -1,6 +1,7 @@
 """Lineage from pods to a real Kafka broker, and to an HTTP server that stands for DataHub, its schema registry and an
 OpenLineage server. No whole DataHub or Marquez runs here."""
 
+import fcntl
 import json
 from pathlib import Path
 from uuid import UUID
@@ -10,7 +11,7 @@ import yaml
 
 from tests.interop.kafka import broker
 from tests.render.harness import Running, launch
-from tests.support.commands import KUBEDAG, ROOT, run
+from tests.support.commands import DEV, KUBEDAG, ROOT, run
 from tests.support.databases import address, free_port
 from tests.support.manifests import condition, connections, states, tasks
 
@@ -41,15 +42,15 @@ def tools():
 @pytest.fixture(scope="module")
 def _image(cluster):
     """`make up` spares itself this image, so the release names one that is not there yet."""
-    tag, ctr = (
-        run(ROOT / "hack" / "images", "load", "lineage", timeout=900).stdout.strip(),
-        (ROOT / "hack" / "cluster", "ctr"),
-    )
-    (built,) = (
-        each for each in run(*ctr, "images", "list", "--quiet").stdout.split() if each.endswith(f"lineage:{tag}")
-    )
+    ctr = ROOT / "hack" / "cluster", "ctr", "images"
     version = yaml.safe_load((ROOT / "charts" / "kubedag" / "Chart.yaml").read_text())["appVersion"]
-    run(*ctr, "images", "tag", "--force", built, built.removesuffix(tag) + version)
+    with (DEV / "lineage-image.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # to tag it again takes it away from another worker's pods for a moment
+        tag = run(ROOT / "hack" / "images", "load", "lineage", timeout=900).stdout.strip()
+        digests = {name: digest for name, _, digest, *_ in map(str.split, run(*ctr, "list").stdout.splitlines())}
+        (built,) = (each for each in digests if each.endswith(f"lineage:{tag}"))
+        if digests.get(released := built.removesuffix(tag) + version) != digests[built]:
+            run(*ctr, "tag", "--force", built, released)
 
 
 @pytest.fixture
@@ -66,6 +67,21 @@ def read(tools):
 
 def over_rest(read, web):
     return read("rest", input=json.dumps([each for sent in web.sent_to("/aspects") for each in sent.json["proposals"]]))
+
+
+def outside_openlineages_schemas(tools, events):
+    """For each event: why the makers' Java client cannot read it, or the names in it that the schemas lack."""
+
+    def dropped(sent, read):
+        for key, each in sent.items() if isinstance(sent, dict) else enumerate(sent) if isinstance(sent, list) else ():
+            yield from [key] if isinstance(read, dict) and key not in read else dropped(each, read[key])
+
+    reader = "java", "-cp", tools / "openlineage" / "*", Path(__file__).with_name("OpenLineageReader.java")
+    lines = run(*reader, input="\n".join(map(json.dumps, events))).stdout.splitlines()
+    return [
+        read.get("error") or sorted(dropped(sent, read))
+        for sent, read in zip(events, map(json.loads, lines), strict=True)
+    ]
 
 
 def reported(ns, name, status="True"):
@@ -137,10 +153,10 @@ def test_the_yaml_example_over_kafka(ns, web, read, tools, tmp_path):
 
 
 @pytest.mark.usefixtures("_image")
-def test_openlineage_through_an_outage(ns, web):
+def test_openlineage_through_an_outage(ns, web, tools):
     path = "/api/v1/lineage"
     web.answer(path, "down for now", status=503)
-    ns.apply(connections(marquez=f"openlineage://:the-key@{web.place}?namespace=etl"))
+    ns.apply(connections(marquez=f"openlineage://:the-key@{web.place}?namespace=etl", db="sqlite://"))
     work = [
         {
             "id": "copy",
@@ -152,6 +168,7 @@ def test_openlineage_through_an_outage(ns, web):
         {"id": "bad", "bash": "exit 3", "dependsOn": ["copy"], "retries": 1, "retryDelay": 0, "inlets": ["auto"]},
         {"id": "last", "empty": {}, "dependsOn": ["bad"], "triggerRule": "all_done"},
         {"id": "never", "bash": "true", "dependsOn": ["last"], "triggerRule": "all_failed"},
+        {"id": "query", "description": "Counts", "sql": {"connection": "db", "query": "SELECT 1"}},
     ]
     ns.dag(work, owner="ann, bob", tags=["sales"], lineage={"connection": "marquez"})
     name = ns.trigger(logicalDate="2026-03-01T00:00:00Z")
@@ -168,6 +185,7 @@ def test_openlineage_through_an_outage(ns, web):
         runs.setdefault((event["job"]["name"], UUID(event["run"]["runId"])), {})[event["eventType"]] = event
     good, bad = ["START", "COMPLETE"], ["START", "FAIL"]
     expected = [("dag", good), *[("dag.copy", good)] * 2, *[("dag.bad", bad)] * 2, ("dag.last", good)]
+    expected.append(("dag.query", good))
     assert [(name, list(events)) for (name, _), events in runs.items()] == expected
 
     whole, copy, _, failed, *_ = (list(events.values())[-1] for events in runs.values())
@@ -182,6 +200,13 @@ def test_openlineage_through_an_outage(ns, web):
         "etl",
         [{"name": "ann"}, {"name": "bob"}],
     )
+
+    sent = [event for events in runs.values() for event in events.values()]
+    slips = {'"FAIL"': '"FAILED"', failed["run"]["runId"]: "1", "programmingLanguage": "language"}
+    spoilt = [json.loads(json.dumps(failed).replace(*slip)) for slip in slips.items()]
+    *sound, state, run_id, field = outside_openlineages_schemas(tools, [*sent, *spoilt])
+    assert sound == [["kubedag"]] * len(sent)  # our own facet
+    assert ("EventType" in state, "UUID" in run_id, field) == (True, True, ["kubedag", "language"])
 
 
 @pytest.mark.usefixtures("_image")
@@ -201,7 +226,7 @@ def test_bad_configuration_fails_the_run_until_it_is_mended(ns, web, read):
     assert "kubedag connections set datahub_rest_default" in failed["status"]["message"]
 
     ns.apply(connections(datahub_rest_default=json.dumps({"conn_type": "datahub-rest", "host": f"http://{web.place}"})))
-    ns.kubedag("clear", name, "--only-failed", "--yes")
+    ns.kubedag("clear", name, "--only-failed", "--yes", "--wait")  # which fails unless the run succeeds
     mended = reported(ns, name)
     assert (mended["status"]["state"], tasks(mended)["a"]) == ("success", tasks(failed)["a"])
     found, task = over_rest(read, web), job("a", "urn:li:dataFlow:(airflow,dag,eu-1)")
