@@ -12,10 +12,8 @@ def ran(name: str, *flags: str) -> dict:
     return json.loads(run(KUBEDAG, "run", ROOT / "examples" / name, "-o", "json", *flags).stdout)
 
 
-@pytest.mark.parametrize("form", ["yaml", "py"])
-def test_all_of_them_pass_lint(form):
-    """Each form apart, since an example may be the same Dag in both."""
-    assert "no problems" in run(KUBEDAG, "lint", "--strict", *ROOT.glob(f"examples/*.{form}")).stdout
+def test_all_of_them_pass_lint():
+    assert "no problems" in run(KUBEDAG, "lint", "--strict", ROOT / "examples").stdout
 
 
 @pytest.mark.parametrize("form", ["yaml", "py"])
