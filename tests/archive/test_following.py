@@ -54,6 +54,20 @@ def test_a_start_that_nobody_watched_is_in_doubt(first_line, first_look, said):
     assert read(Cursor(), served([(first_line, "a\n")]), unwatched=unwatched) == f"{said}a\n"
 
 
+@pytest.mark.parametrize(("first", "last", "fast"), [(9, 10, True), (1, 1, False), (9, 30, False), (11, 11, False)])
+def test_so_is_that_of_a_log_that_could_have_filled_a_file(first, last, fast):
+    reading = Reading(Cursor(), "why", (START, START + timedelta(seconds=10)))
+    reading.feed(served([(first, "a" * 2**20 + "\n"), (last, "b\n")]))
+    assert reading.began_fast == fast
+
+
+@pytest.mark.parametrize(("size", "lag", "outrun"), [(2**20, 30, True), (2**20, 0, False), (10, 30, False)])
+def test_reading_stops_where_the_kubelet_skipped_a_file(size, lag, outrun):
+    reading, lines = Reading(Cursor(), "why"), [(0, 0, "a\n"), (1, lag, "b" * size + "\n"), (20, lag, "c\n")]
+    text = "".join(reading.feed(served([(at, line)]), START + timedelta(seconds=at + late)) for at, late, line in lines)
+    assert (reading.outrun, text[-2]) == (outrun, "b" if outrun else "c")
+
+
 def test_the_kubelets_complaint_is_not_the_tasks_output():
     assert read(Cursor(), served([(1, "a\n")]) + b"failed to create fsnotify watcher") == "a\n"
 

@@ -101,7 +101,8 @@ def test_an_archived_run_reads_and_clears_as_a_live_one(ns, recorder):
 
 
 def test_history_takes_the_rights_of_the_live_thing(ns, make_namespace):
-    run = ns.run([{"id": "a", "bash": "echo private"}])
+    ns.dag([{"id": "a", "bash": "echo private"}], dagId=ns.name)
+    run = ns.finish(ns.trigger(ns.name))
     name = name_of(run)
     viewer, operator = ns.account("viewer", "kubedag-view"), ns.account("operator", "kubedag-operate")
     for note in ("kubedag.io/archived", "kubedag.io/origin"):
@@ -124,6 +125,8 @@ def test_history_takes_the_rights_of_the_live_thing(ns, make_namespace):
     (attempt,) = ask(narrow, lambda place: place.history.attempts(ns.name, uid, "a"))
     assert (attempt.size, attempt.events) == (8, [])
 
+    everywhere = json.loads(called_in(ns, "runs", "-A", ns.name, "-o", "json").stdout)["items"]
+    assert [(name_of(each), states(each)) for each in everywhere] == [(name, {"a": "success"})]
     assert called_in(viewer, "list").stdout.split()[-2:] == [name, "success"]
 
     other = make_namespace()
@@ -277,8 +280,8 @@ def test_a_log_is_whole_after_its_node_has_rotated_it(ns, recorder, tmp_path):
     ns.wait(lambda: not ns.find("Pod", pod), "the pod to go")
     finished, archive = archive.run(ns.name, run), Archive(str(left))
     with_own_copier(ns, archive, lambda *_: ns.wait(lambda: not trails(), "the trail to be ended"))
-    start, *middle, last = log_of(archive, finished, "a").splitlines()
-    assert (start, middle[49].lstrip(b"0")) == (b"start", b"50")
+    *lines, last = log_of(archive, finished, "a").splitlines()
+    assert [line.lstrip(b"0") for line in lines if not line.startswith(b"[kubedag]")][:50] == kept[:50]
     assert last.startswith(b"[kubedag] Lines may be missing here")
 
 

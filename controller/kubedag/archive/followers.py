@@ -28,7 +28,7 @@ ON_A_NODE = 16
 LEAVING_AT_ONCE = 200
 """Pods that are being deleted cannot wait, and have places of their own."""
 TURN_SECONDS = 30.0
-SHORTEST_TURN = 3.0
+SHORTEST_TURN = 2.0
 """For a log that has never been read, a quiet one gives way after this long."""
 QUIET_BYTES_A_SECOND = 8 * limits.KIB
 SILENCE_SECONDS = 600.0

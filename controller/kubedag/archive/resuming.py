@@ -14,6 +14,10 @@ from kubedag.model import limits
 _STAMP = re.compile(r"\n(\d{4}-\d\d-\d\dT[\d:.]{18}(?:Z|[+-]\d\d:\d\d)) ")
 _LONGEST_LINE = 64 * limits.KIB
 _DISORDER = timedelta(seconds=2)
+_ROTATION = timedelta(seconds=8)
+"""A kubelet looks at the sizes of logs every ten seconds."""
+_LEAST_FILE = limits.MIB
+_HALF_A_FILE = 5 * limits.MIB
 UNWATCHED = timedelta(seconds=30)
 """Before the first line there is no place to miss. A start that nobody watched for this long is in doubt."""
 
@@ -47,18 +51,51 @@ class Reading:
         """`cause` explains a gap. `unwatched` is from when to when nobody read a log that has had no line."""
         self._cursor, self._cause, self._unwatched = cursor, cause, None if cursor.stamp else unwatched
         self._rest, self._before, self._skip, self._seeking = "", "\n", 0, True
+        self._began: datetime | None = None
+        self._heard: datetime | None = None
+        self._first: datetime | None = None
+        self._received = 0
+        self.outrun = False
+        """Read no further: the kubelet has skipped a file, and will send the latest once for each that it skipped."""
 
     @property
     def lost(self) -> bool:
         """Nothing so far joins this answer to what came before it."""
         return self._seeking and (bool(self._cursor.stamp) or self._began_late(None))
 
-    def feed(self, chunk: bytes) -> str:
+    @property
+    def began_fast(self) -> bool:
+        """At its pace so far, a whole file fits between the container's start and a first line that nobody saw come."""
+        if not (self._unwatched and self._first and self._first <= self._unwatched[1]):
+            return False
+        before, since = self._first - self._unwatched[0], datetime.fromisoformat(self._cursor.stamp) - self._first
+        return _DISORDER < before <= UNWATCHED and before * self._received > since * _HALF_A_FILE
+
+    def feed(self, chunk: bytes, now: datetime | None = None) -> str:
+        """`now` is for a followed log."""
         text = self._rest + chunk.decode("latin-1")
         cut = text.rfind("\n") + 1
         cut = len(text) if len(text) - cut > _LONGEST_LINE else cut
-        self._rest = text[cut:]
-        return self._take(text[:cut])
+        jump = self._jump(text[:cut])
+        self._rest, self.outrun = text[cut:], jump is not None
+        self._began, self._heard, self._received = self._began or now, now, self._received + len(chunk)
+        return self._take(text[: cut if jump is None else jump])
+
+    def _jump(self, block: str) -> int | None:
+        """Where a file may have come and gone while we lagged.
+
+        That shows as a silence of a rotation's length, which was over when the line before it reached us.
+        """
+        if self._seeking or self._skip or self._received < _LEAST_FILE or not (self._began and self._heard):
+            return None
+        text, before = self._before + block, datetime.fromisoformat(self._cursor.stamp)
+        stamps = _STAMP.findall(text)
+        for stamp in stamps if stamps and datetime.fromisoformat(stamps[-1]) - before >= _ROTATION else ():
+            moment = datetime.fromisoformat(stamp)
+            if self._began < before <= moment - _ROTATION and moment + _DISORDER < self._heard:
+                return text.index(f"\n{stamp} ")
+            before = moment
+        return None
 
     def end(self) -> str:
         """A last line that has no time is the kubelet's own, which tells of an error so."""
@@ -78,6 +115,7 @@ class Reading:
             if not (first := next((each for each in _STAMP.finditer(text) if each[1] >= cursor.stamp), None)):
                 return ""
             self._seeking, text = False, text[first.start() :]
+            self._first = datetime.fromisoformat(first[1])
             if first[1] == cursor.stamp:
                 self._skip = cursor.passed
             elif cursor.stamp or self._began_late(first[1]):

@@ -19,7 +19,7 @@ from kubedag.model import limits
 from kubedag.model.base import Json
 
 PART_BYTES = 512 * limits.KIB
-_ROTATED = "the node rotated this log, or may have, while kubedag-server was not reading it"
+_ROTATED = "the node rotated this log, or may have, before kubedag-server had read this far"
 _TOO_LONG = "this log grew past archive.logMaxBytes, so only its start and its end are kept"
 _CUT = "the node removed or rotated this log, or may have, before kubedag-server read its end"
 
@@ -75,10 +75,12 @@ class Trail:
             async with aclosing(podlogs.raw(api, pod, query)) as chunks:
                 async for chunk in chunks:
                     self.received, self.heard_at = self.received + len(chunk), time.monotonic()
-                    self._add(reading.feed(chunk))
+                    self._add(reading.feed(chunk, datetime.now(UTC) if follow else None))
                     if self._size - self._saved >= PART_BYTES:
+                        if not self._saved and reading.began_fast:
+                            self._held.insert(0, Cursor().gap(_ROTATED))
                         await self._save(origin, pod)
-                    if follow and self.full:
+                    if follow and (self.full or reading.outrun):
                         return
             self._add(reading.end())
             self._until = self._until if reading.lost else datetime.now(UTC)

@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
+from datetime import timedelta
 from typing import IO
 
 from kubedag.archive import podlogs
 from kubedag.archive.backlog import WaitingPod
 from kubedag.archive.history import Attempt
-from kubedag.archive.resuming import UNWATCHED
 from kubedag.archive.store import Archive, attempt_path
 from kubedag.archive.trail import Trail
 from kubedag.cluster.api import Api
@@ -22,6 +22,8 @@ from kubedag.reconcile.ports import ApiError, NotFound, Pod, Unanswered
 BLOCK_BYTES = limits.MIB
 NODE_PAUSE_SECONDS = 30
 NODE_PATIENCE_SECONDS = 900
+UNFOLLOWED = timedelta(seconds=8)
+"""A longer try that nobody followed is read with care, since its start may be gone."""
 
 
 def _file(pod: Pod, body: Json) -> str:
@@ -90,7 +92,7 @@ class Tries:
         if node in self._silent:
             raise Unanswered(f"{node} did not answer just now")
         try:
-            if not trail or (not trail.parts and podlogs.ran_briefly(body, UNWATCHED)):
+            if not trail or (not trail.parts and podlogs.ran_briefly(body, UNFOLLOWED)):
                 return await self._save(origin, pod, body, podlogs.raw(self._api, body, {}))
             await trail.read(self._api, origin, body, follow=False, watched=watched)
             return await self._save(origin, pod, body, trail.text(body))

@@ -14,7 +14,9 @@ MOST_HITS = 200
 BEFORE_A_HIT = 4 * limits.KIB
 _AROUND_A_WORD = 300
 _STEERING = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
-_LEVEL = re.compile(r"(?P<error>\b(ERROR|CRITICAL|FATAL|Traceback)\b|(Error|Exception):)|(?P<warning>\bWARN(ING)?\b)")
+_LEVEL = re.compile(
+    r"(?P<error>\b(ERROR|CRITICAL|FATAL|Traceback)\b|(Error|Exception):)|(?P<warning>\bWARN(ING)?\b|^\[kubedag\] Lines)"
+)
 
 
 def _plain(line: bytes) -> str:
