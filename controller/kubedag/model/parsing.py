@@ -1,7 +1,7 @@
 """Validates what a user wrote, and puts pydantic's errors into our words."""
 
 from functools import cache
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -64,6 +64,17 @@ def _fields(model: type[BaseModel]) -> dict[str, type[BaseModel] | None]:
     return {field.alias or name: _model_in(field.annotation) for name, field in model.model_fields.items()}
 
 
+@cache
+def _typed_maps(model: type[BaseModel]) -> list[str]:
+    """Fields such as `env`, whose keys are free and whose values are not."""
+    return [
+        field.alias or name
+        for name, field in model.model_fields.items()
+        for each in (field.annotation, *get_args(field.annotation))
+        if get_origin(each) is dict and get_args(each)[1] is not Any and get_origin(field.annotation) is not list
+    ]
+
+
 def _without_nulls(data: object, model: type[BaseModel] | None) -> object:
     """A null field is an absent one. Inside free-form JSON it is a value, and stays."""
     if model is None:
@@ -72,7 +83,11 @@ def _without_nulls(data: object, model: type[BaseModel] | None) -> object:
         return [_without_nulls(item, model) for item in data]
     if isinstance(data, dict):
         fields = _fields(model)
-        return {key: _without_nulls(value, fields.get(key)) for key, value in data.items() if value is not None}
+        kept = {key: _without_nulls(value, fields.get(key)) for key, value in data.items() if value is not None}
+        for name in _typed_maps(model):
+            if isinstance(kept.get(name), dict):
+                kept[name] = {key: value for key, value in kept[name].items() if value is not None}
+        return kept
     return data
 
 
@@ -94,6 +109,12 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
             return f"{given} is not allowed.{hint or f' Use {expected}.'}"
         case "string_type":
             return f"{given} is not a string. Put it in quotes."
+        case "bool_type":
+            return f"{given} does not fit. Write true or false, with no quotes."
+        case "int_type":
+            return f"{given} does not fit. Write a whole number, with no quotes."
+        case "too_short" if not error["input"]:
+            return "this is empty. Add an item."
         case "list_type":
             return f"{given} is not a list. Write it in brackets: [...]."
         case "string_pattern_mismatch" if where[-1] == "callable":
