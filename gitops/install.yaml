@@ -10,7 +10,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -20,7 +20,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     {}
 ---
@@ -32,7 +32,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     helm.sh/resource-policy: keep
 spec:
@@ -48,7 +48,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # To copy and to mark. It deletes no run and no pod.
   - apiGroups: [kubedag.io]
@@ -88,7 +88,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [kubedag.io]
     resources: [dags, podprofiles, pools, backfills]
@@ -138,7 +138,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [kubedag.io]
     resources: [dags, dagruns]
@@ -154,7 +154,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [kubedag.io]
@@ -176,7 +176,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [kubedag.io]
     resources: [dags, dagruns, dagrunpages, daghistories, podprofiles, pools, backfills, assets, archivetickets]
@@ -204,7 +204,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [kubedag.io]
     resources: [dags, dagruns, dagrunpages, daghistories, podprofiles, pools, backfills, assets, archivetickets]
@@ -245,7 +245,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
@@ -294,7 +294,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubedag-archive}
 subjects:
   - {kind: ServiceAccount, name: kubedag-server, namespace: "kubedag-system"}
@@ -306,7 +306,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubedag-operator}
 subjects:
   - {kind: ServiceAccount, name: kubedag-operator, namespace: "kubedag-system"}
@@ -318,7 +318,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubedag-server}
 subjects:
   - {kind: ServiceAccount, name: kubedag-server, namespace: "kubedag-system"}
@@ -332,7 +332,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [services/proxy]
@@ -347,7 +347,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # A create cannot be limited to a name.
   - apiGroups: [coordination.k8s.io]
@@ -366,7 +366,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubedag-archive-proxy}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
@@ -379,7 +379,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubedag-operator-lease}
 subjects:
   - {kind: ServiceAccount, name: kubedag-operator, namespace: "kubedag-system"}
@@ -392,7 +392,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: kubedag
@@ -408,7 +408,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     {}
 spec:
@@ -426,7 +426,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/component: server
 spec:
   selector:
@@ -444,7 +444,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 1
   revisionHistoryLimit: 3
@@ -475,13 +475,13 @@ spec:
         - {name: tmp, emptyDir: {}}
       containers:
         - name: operator
-          image: "registry.example/team/kubedag-operator:0.1.0"
+          image: "registry.example/team/kubedag-operator:0.2.0"
           imagePullPolicy: IfNotPresent
           env:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - name: KUBEDAG_SETTINGS
-              value: "{\"archived\":true,\"executorConfig\":{},\"lease\":{\"duration\":\"8s\"},\"lineageImage\":\"registry.example/team/kubedag-lineage:0.1.0\",\"logLevel\":\"info\",\"maxActiveTasks\":500,\"retention\":{\"maxAge\":\"365d\",\"minAge\":\"10m\",\"pods\":2000,\"runBytes\":419430400,\"runs\":10000,\"runsPerDag\":100,\"unarchived\":{\"pods\":5000,\"runBytes\":209715200,\"runs\":5000}},\"statusBytesPerSecond\":1048576,\"taskImage\":\"registry.example/team/kubedag-task:0.1.0\"}"
+              value: "{\"archived\":true,\"executorConfig\":{},\"lease\":{\"duration\":\"8s\"},\"lineageImage\":\"registry.example/team/kubedag-lineage:0.2.0\",\"logLevel\":\"info\",\"maxActiveTasks\":500,\"retention\":{\"maxAge\":\"365d\",\"minAge\":\"10m\",\"pods\":2000,\"runBytes\":419430400,\"runs\":10000,\"runsPerDag\":100,\"unarchived\":{\"pods\":5000,\"runBytes\":209715200,\"runs\":5000}},\"statusBytesPerSecond\":1048576,\"taskImage\":\"registry.example/team/kubedag-task:0.2.0\"}"
           resources:
             limits:
               memory: 1536Mi
@@ -520,7 +520,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   # The archive has one writer.
   replicas: 1
@@ -567,11 +567,11 @@ spec:
               fieldRef:
                 fieldPath: metadata.namespace
           - name: KUBEDAG_SETTINGS
-            value: '{"archived":true,"executorConfig":{},"lease":{"duration":"8s"},"lineageImage":"registry.example/team/kubedag-lineage:0.1.0","logLevel":"info","maxActiveTasks":500,"retention":{"maxAge":"365d","minAge":"10m","pods":2000,"runBytes":419430400,"runs":10000,"runsPerDag":100,"unarchived":{"pods":5000,"runBytes":209715200,"runs":5000}},"statusBytesPerSecond":1048576,"taskImage":"registry.example/team/kubedag-task:0.1.0"}'
+            value: '{"archived":true,"executorConfig":{},"lease":{"duration":"8s"},"lineageImage":"registry.example/team/kubedag-lineage:0.2.0","logLevel":"info","maxActiveTasks":500,"retention":{"maxAge":"365d","minAge":"10m","pods":2000,"runBytes":419430400,"runs":10000,"runsPerDag":100,"unarchived":{"pods":5000,"runBytes":209715200,"runs":5000}},"statusBytesPerSecond":1048576,"taskImage":"registry.example/team/kubedag-task:0.2.0"}'
           - name: KUBEDAG_ARCHIVE
             value: '{"logMaxAge":"90d","logMaxBytes":536870912,"maxAge":"730d","url":"file:///var/lib/kubedag/archive"}'
           envFrom: []
-          image: registry.example/team/kubedag-operator:0.1.0
+          image: registry.example/team/kubedag-operator:0.2.0
           imagePullPolicy: IfNotPresent
           resources:
             limits:
@@ -612,7 +612,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   variables:
@@ -639,7 +639,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   variables:
@@ -666,7 +666,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   variables:
@@ -728,7 +728,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   variables:
@@ -758,7 +758,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   variables:
@@ -810,7 +810,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   variables:
@@ -840,7 +840,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: authors.kubedag.io
   validationActions: [Deny]
@@ -852,7 +852,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: pools.kubedag.io
   validationActions: [Deny]
@@ -864,7 +864,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: runs.kubedag.io
   validationActions: [Deny]
@@ -876,7 +876,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: backfills.kubedag.io
   validationActions: [Deny]
@@ -888,7 +888,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: tickets.kubedag.io
   validationActions: [Deny]
@@ -900,7 +900,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: status.kubedag.io
   validationActions: [Deny]

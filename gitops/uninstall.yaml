@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     helm.sh/hook: post-delete
     helm.sh/hook-weight: "0"
@@ -21,7 +21,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     helm.sh/hook: post-delete
     helm.sh/hook-weight: "0"
@@ -38,7 +38,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     helm.sh/hook: post-delete
     helm.sh/hook-weight: "1"
@@ -55,7 +55,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     helm.sh/hook: post-delete
     helm.sh/hook-weight: "0"
@@ -74,7 +74,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     helm.sh/hook: post-delete
     helm.sh/hook-weight: "1"
@@ -91,7 +91,7 @@ metadata:
   labels:
     app.kubernetes.io/name: kubedag
     app.kubernetes.io/instance: "kubedag"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     helm.sh/hook: post-delete
     helm.sh/hook-weight: "2"
@@ -118,13 +118,13 @@ spec:
       containers:
         - name: release
           args: [release]
-          image: "registry.example/team/kubedag-operator:0.1.0"
+          image: "registry.example/team/kubedag-operator:0.2.0"
           imagePullPolicy: IfNotPresent
           env:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - name: KUBEDAG_SETTINGS
-              value: "{\"archived\":true,\"executorConfig\":{},\"lease\":{\"duration\":\"8s\"},\"lineageImage\":\"registry.example/team/kubedag-lineage:0.1.0\",\"logLevel\":\"info\",\"maxActiveTasks\":500,\"retention\":{\"maxAge\":\"365d\",\"minAge\":\"10m\",\"pods\":2000,\"runBytes\":419430400,\"runs\":10000,\"runsPerDag\":100,\"unarchived\":{\"pods\":5000,\"runBytes\":209715200,\"runs\":5000}},\"statusBytesPerSecond\":1048576,\"taskImage\":\"registry.example/team/kubedag-task:0.1.0\"}"
+              value: "{\"archived\":true,\"executorConfig\":{},\"lease\":{\"duration\":\"8s\"},\"lineageImage\":\"registry.example/team/kubedag-lineage:0.2.0\",\"logLevel\":\"info\",\"maxActiveTasks\":500,\"retention\":{\"maxAge\":\"365d\",\"minAge\":\"10m\",\"pods\":2000,\"runBytes\":419430400,\"runs\":10000,\"runsPerDag\":100,\"unarchived\":{\"pods\":5000,\"runBytes\":209715200,\"runs\":5000}},\"statusBytesPerSecond\":1048576,\"taskImage\":\"registry.example/team/kubedag-task:0.2.0\"}"
           resources:
             limits:
               memory: 1536Mi

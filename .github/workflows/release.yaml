@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 publishes the images and the chart to a registry, and the other files as a release.
+# A tag such as v0.2.0 publishes the images and the chart to a registry, and the other files as a release.
 # It needs the variable REGISTRY (HOST/PATH) and the secrets REGISTRY_USERNAME and REGISTRY_PASSWORD.
 name: release
 

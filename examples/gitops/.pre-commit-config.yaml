@@ -1,5 +1,5 @@
 repos:
   - repo: https://git.example/kubedag.git
-    rev: v0.1.0
+    rev: v0.2.0
     hooks:
       - id: kubedag-lint
