@@ -85,8 +85,8 @@ def _without_nulls(data: object, model: type[BaseModel] | None) -> object:
         fields = _fields(model)
         kept = {key: _without_nulls(value, fields.get(key)) for key, value in data.items() if value is not None}
         for name in _typed_maps(model):
-            if isinstance(kept.get(name), dict):
-                kept[name] = {key: value for key, value in kept[name].items() if value is not None}
+            if isinstance(items := kept.get(name), dict):
+                kept[name] = {key: value for key, value in items.items() if value is not None}
         return kept
     return data
 
