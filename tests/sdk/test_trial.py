@@ -307,17 +307,19 @@ def test_outside_values_stay_text_in_an_operator_that_runs_as_python(web, mailbo
     monkeypatch.setenv("AIRFLOW_CONN_HTTP_DEFAULT", f"http://{web.place}")
     monkeypatch.setenv("AIRFLOW_CONN_SMTP_DEFAULT", mailbox.uri())
     monkeypatch.setenv("AIRFLOW_CONN_DB", "sqlite://")
-    web.answer("/a%2Fb%3Fc/x", "found")
-    params = {"code": f"; touch {tmp_path}/made", "path": "a/b?c", "tag": "<b>", "n": "1--", "word": "ok"}
+    web.answer("/a%2Fb%3Fc/%3Cb%3E", "found")
+    params = {"code": f"; touch {tmp_path}/made", "path": "a/b?c", "tag": "<b>", "n": "1--", "word": "--ok"}
     with DAG("flow", params=params) as flow:
         own(BashOperator)(task_id="bash", bash_command="echo {{ params.code }}")
         own(SQLExecuteQueryOperator)(task_id="sql", conn_id="db", sql="SELECT {{ params.n }} + 1")
         own(BashOperator)(task_id="word", bash_command="echo {{ params.word }} {{ params.path | safe }}")
-        HttpOperator(task_id="http", endpoint="{{ params.path }}/x", response_check=lambda got: got.ok)
+        HttpOperator(
+            task_id="http", endpoint="{{ params.path }}/{{ params.tag | urlencode }}", response_check=lambda got: got.ok
+        )
         own(EmailOperator)(task_id="mail", to="a@example.com", subject="s", html_content="<p>{{ params.tag }}</p>")
         task.bash(task_id="given")(lambda: "echo {{ ds.__class__.__mro__ }}")()
     run = flow.test(DAY)
     for name, said in {"bash": "could run as code", "sql": "could run as code", "given": "unsafe"}.items():
         assert said in run.get_task_instance(name).message
-    assert (run.xcom_pull("word"), run.xcom_pull("http"), list(tmp_path.iterdir())) == ("ok a/b?c", "found", [])
+    assert (run.xcom_pull("word"), run.xcom_pull("http"), list(tmp_path.iterdir())) == ("--ok a/b?c", "found", [])
     assert mailbox.messages[0].get_content().strip() == "<p>&lt;b&gt;</p>"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kubedag.runtime import context as names
@@ -81,9 +82,10 @@ def guarded(source: str, filters: str) -> str:
     # A statement may put an outside value under any name.
     statements = re.findall(r"(?s)\{%-?\s*(?:set|for|with|macro)\b.*?%\}", source)
     renamed = any(re.search(OUTSIDE, each) for each in statements)
+    done = r"\|\s*(safe|urlencode)\s*$" if "urlencode" in filters else r"\|\s*safe\s*$"
 
     def guard(match: re.Match[str]) -> str:
-        if match[2] is None or re.search(r"\|\s*safe\s*$", match[2]) or not (renamed or re.search(OUTSIDE, match[2])):
+        if match[2] is None or re.search(done, match[2]) or not (renamed or re.search(OUTSIDE, match[2])):
             return match[0]
         return f"{match[1]} ({match[2]}) | {filters} {match[3]}"
 
@@ -107,8 +109,8 @@ def is_built_in(operator: BaseOperator, field: str) -> bool:
     )
 
 
-def _plain(value: Any) -> Any:
-    if not re.fullmatch(r"[\w.:+-]*", str(value)) or "--" in str(value):  # two dashes start a comment in SQL
+def _plain(value: Any, sql: bool) -> Any:
+    if not re.fullmatch(r"[\w.:+-]*", str(value)) or (sql and "--" in str(value)):  # two dashes start a comment
         raise Refusal(
             "UnsafeValue",
             "a value from outside the DAG is not a plain word, number or date, and could run as code here. "
@@ -128,10 +130,11 @@ class PodRenderer:
         self._operator, self._context, self._item = operator, context, item
 
     def fields(self) -> dict[str, Any]:
-        return {
-            name: rebuilt(escaped(self._operator, name, value), self.code if name in CODE_FIELDS else self.value)
-            for name, value in self._operator.fields().items()
-        }
+        found = {}
+        for name, value in self._operator.fields().items():
+            render = partial(self.code, sql=name != "bash_command") if name in CODE_FIELDS else self.value
+            found[name] = rebuilt(escaped(self._operator, name, value), render)
+        return found
 
     def value(self, value: Any) -> Any:
         if isinstance(value, Reference):
@@ -140,12 +143,12 @@ class PodRenderer:
             return source if isinstance(value, str) else value
         return self._render(source, self._operator.dag.render_template_as_native_obj)
 
-    def code(self, value: Any) -> Any:
+    def code(self, value: Any, sql: bool = False) -> Any:
         """A script or a query, in which what comes from outside must be too plain to be code."""
         if not isinstance(value, str):
-            return _plain(self.value(value)) if is_param(value) else self.value(value)
+            return _plain(self.value(value), sql) if is_param(value) else self.value(value)
         source = read(self._operator, value)
-        return self._render(guarded(source, "plain_word"), False) if is_template(source) else source
+        return self._render(guarded(source, f"plain_word({sql})"), False) if is_template(source) else source
 
     def _resolve(self, reference: Reference) -> Any:
         if isinstance(reference, XComArg):
