@@ -87,7 +87,7 @@ def test_airflows_settings_are_kept_and_are_no_headers(web, monkeypatch):
     web.answer("/v1/moved", status=302, Location="/v1/there")
     extra = {"allow_redirects": False, "check_response": False, "verify_ssl": False, "proxy": {"ftp": "http://a:b@c"}}
     monkeypatch.setenv("AIRFLOW_CONN_API", api(web, **extra)["api"])
-    for hook in (HttpHook("get", http_conn_id="api"), HttpHook("get", "api")):
+    for hook in (HttpHook("get", http_conn_id="api"), HttpHook("get", "api"), HttpHook("GET", Connection.get("api"))):
         assert (hook.run("moved").status_code, hook.run("gone").status_code) == (302, 404)
     assert {(each.method, each.headers["proxy"], each.headers["verify_ssl"]) for each in web.requests} == {
         ("GET", None, None)

@@ -24,7 +24,7 @@ class HttpHook(Hook):
     reason = "HttpFailed"
 
     def __init__(self, conn_id: str | Connection | None = None, method: str = "POST", **named: str) -> None:
-        elsewhere = named or method.upper() not in METHODS  # a connection may be named "post"
+        elsewhere = named or str(method).upper() not in METHODS  # a connection may be named "post"
         if (str(conn_id).upper() if elsewhere else conn_id) in METHODS:  # Airflow's order
             conn_id, method = None if method == "POST" else method, str(conn_id)
         super().__init__(conn_id, **named)
