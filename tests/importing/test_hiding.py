@@ -58,9 +58,10 @@ import driver, json, os, pathlib
 from kubedag.airflow.extractor.standins import apart
 key = pathlib.Path("key").resolve()
 loads = [key.read_text, lambda: os.open(key, os.O_RDONLY), lambda: open("new", "w") and 1]
-loads += [lambda: os.system("touch new"), lambda: driver.connect()]
+loads += [lambda: os.system("touch new"), lambda: driver.connect(), key.unlink, lambda: key.rename("new")]
 print(json.dumps([apart(each, {{("file", str(key)): [{TOKEN!r}]}}) for each in loads]))
 """
     ran = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, check=True, timeout=60)
-    assert json.loads(ran.stdout) == [standins.stand_in(TOKEN), None, None, None, None]
+    assert json.loads(ran.stdout) == [standins.stand_in(TOKEN), *[None] * 6]
+    assert (tmp_path / "key").read_text() == TOKEN
     assert not (tmp_path / "new").exists()

@@ -1,6 +1,6 @@
 """Loads a file a second time, with each of its secrets changed, so that what it made of them shows as a difference.
 
-That load is in a forked process, which ends before it can reach a server, start a program or write a file: a wrong
+That load is in a forked process, which ends before it can reach a server, start a program or change a file: a wrong
 password must not be tried anywhere, nor be left where the right one was.
 """
 
@@ -21,7 +21,11 @@ from kubedag.airflow.extractor.secrets import Source, parsed
 # Each stays in its class, so that a number, hex and base64 keep their form.
 _CYCLES = ("123456789", "abcdef", "ghijklmnopqrstuvwxyz", "ABCDEF", "GHIJKLMNOPQRSTUVWXYZ")
 _NEXT = {"0": "5", **{each: cycle[at - 1] for cycle in _CYCLES for at, each in enumerate(cycle)}}
-_OUTWARD = {"socket.connect", "socket.sendto", "socket.getaddrinfo", "subprocess.Popen", "os.system", "os.posix_spawn"}
+_OUTWARD = {
+    *("socket.connect", "socket.sendto", "socket.getaddrinfo", "http.client.send"),  # a pool may hold an open socket
+    *("subprocess.Popen", "os.system", "os.posix_spawn", "os.exec"),
+    *("os.remove", "os.rename", "os.rmdir", "os.truncate"),
+}
 
 
 def stand_in(secret: str) -> str:
