@@ -147,8 +147,6 @@ class Controller:
         if worker or (new and not new.settled):
             self._wake_run(run.uid)
         self.shared.watchlist.tell(topic for each in (old, new) if each for topic in topics_of(each))
-        if not new:
-            family.followers.pop(run.uid, None)
         for uid in family.followers:
             if (follower := family.runs.get(uid)) and follower.order > run.order:
                 self._wake_run(uid)

@@ -47,6 +47,10 @@ class Family:
             self._by_run_id.pop(old.run_id or "", None)
             if old.logical_date:
                 del self._dated[bisect_left(self._dated, (old.logical_date, old.uid))]
+            if not new:
+                self.starting.discard(old.uid)
+                self.claims.pop(old.uid, None)
+                self.followers.pop(old.uid, None)
         if new:
             self.runs[new.uid] = new
             if new.active:
