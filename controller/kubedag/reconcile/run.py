@@ -145,7 +145,9 @@ class RunWorker:
         acts = decision.started or decision.stopped or self._decider.others.untriggered
         others = shared.ledger.is_awaited(freed, self._uid) or shared.watchlist.is_watched(record)
         if not run.stored.revision and run.status.reason == slots.OPERATOR_FULL and not run.status.requests:
-            return bool(acts or others)  # in a burst of runs, its first write can be the one that starts its pod
+            # In a burst of runs, its first write can be the one that starts its pod. Until then later runs cannot
+            # see a manual run's date, and would look past it for their previous run.
+            return bool(acts or others or board.plan.depends_on_past)
         return bool(acts or old != new or others or not run.was_written)
 
     def _hold(self, run: Copy) -> None:
