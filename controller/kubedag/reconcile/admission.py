@@ -78,7 +78,10 @@ async def admit(shared: Shared, run: Copy, family: Family) -> None:
 def _refuse_archived_date(shared: Shared, namespace: str, dag_id: str, date: datetime) -> None:
     """With no archive there is no run left to clear, so a person who names its date may have it again."""
     if shared.settings.archived and history.find(shared.world.history(namespace, dag_id), date):
-        message = "an archived run already has this date. Clear it with `kubedag clear`, or choose another date."
+        message = (
+            "an archived run already has this date. Clear it with `kubedag clear`, or, if the archive no longer "
+            "has it, backfill the date with reprocess: completed."
+        )
         raise Invalid(Problem(("spec", "logicalDate"), message, "DuplicateLogicalDate"))
 
 
