@@ -98,7 +98,7 @@ def test_habits_from_elsewhere_are_named():
     params = {
         "a": {"value": 1},
         "b": {"defualt": 1},
-        "c": {"default": 1, "section": "x", "multipleOf": 1, "anyOf": [{}]},
+        "c": {"default": 1, "section": "x", "multipleOf": 1, "anyOf": [{}], "contains": {}},
     }
     assert [each.path[2:] for each in warnings(plan_of(task, params=params))] == [("a", "value"), ("b", "defualt")]
 

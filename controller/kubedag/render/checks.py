@@ -26,7 +26,8 @@ _KEYWORDS = frozenset(
     | {"title", "description", "description_md", "examples", "minimum", "maximum", "minLength", "maxLength"}
     | {"exclusiveMinimum", "exclusiveMaximum", "minItems", "maxItems", "uniqueItems", "prefixItems"}
     | {"additionalProperties", "patternProperties", "minProperties", "maxProperties", "propertyNames"}
-    | {"dependentRequired", "$comment", "section"}
+    | {"dependentRequired", "dependentSchemas", "dependencies", "definitions", "contains", "additionalItems"}
+    | {"unevaluatedItems", "unevaluatedProperties", "$comment", "section"}
 )
 
 _INSTANCES_A_TASK = 20  # checking a task costs about as much as deciding this many instances
