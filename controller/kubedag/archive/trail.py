@@ -19,6 +19,8 @@ from kubedag.model import limits
 from kubedag.model.base import Json
 
 PART_BYTES = 512 * limits.KIB
+SHORT_BYTES = 32 * limits.KIB
+"""A shorter last part is written anew with what follows it, or a quiet log would gain a file at each turn."""
 _ROTATED = "the node rotated this log, or may have, before kubedag-server had read this far"
 _TOO_LONG = "this log grew past archive.logMaxBytes, so only its start and its end are kept"
 _CUT = "the node removed or rotated this log, or may have, before kubedag-server read its end"
@@ -32,7 +34,8 @@ class Trail:
     def __init__(self, files: Files, namespace: str, uid: str, most: int) -> None:
         """`uid` is the pod's. Following stops at `most` bytes."""
         self._files, self._folder, self._most = files, f"{shelf(namespace)}/{safe(uid)}", most
-        self._cursor, self._held, self._size, self._saved = Cursor(), list[str](), 0, 0
+        self._cursor, self._held, self._size, self._saved = Cursor(), bytearray(), 0, 0
+        self._short: str | None = None
         self._until: datetime | None = None
         """When it last had all that there was."""
         self._whole = False
@@ -58,9 +61,10 @@ class Trail:
         if self.parts and (last := await asyncio.to_thread(self._files.read, self._path(self.parts - 1))):
             self._cursor, self._size, self._saved = Cursor(**last["cursor"]), last["size"], last["size"]
             self._until = last["until"] and datetime.fromisoformat(last["until"])
+            self._short = last["text"] if len(last["text"]) < SHORT_BYTES else None
 
     async def owner(self) -> tuple[str, Json] | None:
-        """Its run's origin, and the pod as it was at first."""
+        """Its run's origin, and the pod as it was early on."""
         first = await asyncio.to_thread(self._files.read, self._path(0))
         return (first["origin"], first["pod"]) if first else None
 
@@ -78,7 +82,7 @@ class Trail:
                     self._add(reading.feed(chunk, datetime.now(UTC) if follow else None))
                     if self._size - self._saved >= PART_BYTES:
                         if not self._saved and reading.began_fast:
-                            self._held.insert(0, Cursor().gap(_ROTATED))
+                            self._held[:0] = Cursor().gap(_ROTATED).encode()
                         await self._save(origin, pod)
                     if follow and (self.full or reading.outrun):
                         return
@@ -94,16 +98,17 @@ class Trail:
                 await self._save(origin, pod)
 
     def _add(self, text: str) -> None:
-        if text:
-            self._held.append(text)
-            self._size += len(text)
+        self._held += text.encode("latin-1")
+        self._size += len(text)
 
     async def _save(self, origin: str, pod: Json) -> None:
-        part = {"text": "".join(self._held), "cursor": asdict(self._cursor), "size": self._size, "until": self._until}
+        number, text = self.parts - (self._short is not None), (self._short or "") + self._held.decode("latin-1")
+        part = {"text": text, "cursor": asdict(self._cursor), "size": self._size, "until": self._until}
         self.writing = True
-        whose = {} if self.parts else {"origin": origin, "pod": pod}
-        await asyncio.to_thread(self._files.write, {self._path(self.parts): part | whose})
-        self.parts, self._held, self._saved, self.writing = self.parts + 1, [], self._size, False
+        whose = {} if number else {"origin": origin, "pod": pod}
+        await asyncio.to_thread(self._files.write, {self._path(number): part | whose})
+        self._held.clear()
+        self.parts, self._short, self._saved, self.writing = number + 1, None, self._size, False
 
     async def text(self, pod: Json) -> AsyncGenerator[bytes, None]:
         """All of it, and a word if that may not be all that the pod wrote."""
