@@ -34,7 +34,7 @@ QUIET_BYTES_A_SECOND = 8 * limits.KIB
 SILENCE_SECONDS = 600.0
 """A stream can die without a sign."""
 LINGER_SECONDS = 30.0
-"""The same, once its container is known to have ended."""
+"""The same, counted from when its container is known to have ended."""
 
 
 @dataclass(slots=True)
@@ -49,6 +49,8 @@ class Followed:
     full: bool = False
     failures: int = 0
     began: float = 0
+    ran_at: float = 0
+    """When it was last known to run."""
     trail: Trail | None = None
     task: asyncio.Task[None] | None = None
 
@@ -58,6 +60,10 @@ class Followed:
 
     def is_quiet(self, now: float) -> bool:
         return bool(self.trail and self.trail.received <= QUIET_BYTES_A_SECOND * (now - self.began))
+
+    def seems_dead(self, now: float) -> bool:
+        heard_at = self.trail.heard_at if self.trail else now
+        return now - heard_at > SILENCE_SECONDS if self.running else now - max(heard_at, self.ran_at) > LINGER_SECONDS
 
 
 def share(pods: Collection[Followed], now: float) -> tuple[list[Followed], list[Followed]]:
@@ -115,9 +121,9 @@ class Followers:
         for uid, each in list(self.pods.items()):
             finished, wanted = uid in each.run.pods, backlog.is_open(uid) and each.run.uid in backlog.runs
             each.running &= wanted and not finished
-            if each.task and each.trail:
-                silent = now - each.trail.heard_at > (SILENCE_SECONDS if each.running else LINGER_SECONDS)
-                stop += [each] if each.can_stop and (silent or not wanted) else []
+            each.ran_at = now if each.running else each.ran_at
+            if each.task:
+                stop += [each] if each.seems_dead(now) or not wanted else []
             elif not wanted:
                 del self.pods[uid]
             elif each.leaving and each.running and not each.full and each.not_before <= now:
