@@ -1,13 +1,23 @@
 """Following a log must repeat no line, and say where it may have missed some."""
 
+import asyncio
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
+from prometheus_client import CollectorRegistry
 
 from kubedag.archive import followers
+from kubedag.archive.copier import Copier
+from kubedag.archive.files import Files
 from kubedag.archive.followers import Followed, share
+from kubedag.archive.history import Query
 from kubedag.archive.resuming import Cursor, Reading
+from kubedag.archive.settings import ArchiveSettings
+from kubedag.archive.store import Archive
+from kubedag.archive.trail import SHORT_BYTES, Trail
+from kubedag.model.kinds import POD
+from tests.support.archives import fill
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 GAP = "[kubedag] Lines may be missing here: why.\n"
@@ -70,6 +80,43 @@ def test_reading_stops_where_the_kubelet_skipped_a_file(size, lag, outrun):
 
 def test_the_kubelets_complaint_is_not_the_tasks_output():
     assert read(Cursor(), served([(1, "a\n")]) + b"failed to create fsnotify watcher") == "a\n"
+
+
+def test_a_log_gains_files_by_its_size_and_not_by_its_turns(tmp_path):
+    files, pod = Files(str(tmp_path), "v1", lambda _: False, durable=False), {"metadata": {"namespace": "", "name": ""}}
+    lines = [(at, "\xe9" * (SHORT_BYTES if at == 5 else at) + "\n") for at in range(10)]
+
+    async def turns():
+        for count in range(len(lines) + 1):
+
+            async def log(*_, count=count):
+                yield served(lines[:count])
+
+            await (trail := Trail(files, "ns", "uid", 2**20)).load()
+            await trail.read(SimpleNamespace(log=log), "run", pod, follow=count < len(lines), watched=True)
+        return trail.parts, await trail.owner(), b"".join([each async for each in trail.text(pod)])
+
+    assert asyncio.run(turns()) == (2, ("run", pod), "".join(line for _, line in lines).encode("latin-1"))
+
+
+@pytest.mark.parametrize(("running", "now", "dead"), [(True, 500, 0), (True, 700, 1), (False, 101, 0), (False, 140, 1)])
+def test_a_quiet_stream_has_time_to_end_after_its_container(running, now, dead):
+    each = Followed(None, "", b"", 0, running=running, ran_at=100, trail=SimpleNamespace(heard_at=0))
+    assert each.seems_dead(now) == dead
+
+
+def test_a_trail_that_cannot_be_ended_does_not_stop_expiry(tmp_path, monkeypatch):
+    async def full(*_):
+        raise OSError("no space")
+
+    fill(url := str(tmp_path), "ns", "dag", 1)
+    copier = Copier(None, archive := Archive(url), ArchiveSettings(url=url, maxAge="1m"), "ns", CollectorRegistry())
+    monkeypatch.setattr(copier, "_salvage", full)
+    copier._listed[POD].set()
+    assert archive.runs("ns", Query(limit=1))
+    with pytest.raises(OSError, match="no space"):
+        asyncio.run(copier._sweep_once())
+    assert not archive.runs("ns", Query(limit=1))
 
 
 def pods(count, node=None, received=None, **fields):

@@ -263,14 +263,17 @@ class Copier:
 
     async def _sweep_once(self) -> None:
         archive, runs = self._archive, self._backlog.runs
-        for namespace in [self._namespace] if self._namespace else await asyncio.to_thread(expiry.namespaces, archive):
+        namespaces = [self._namespace] if self._namespace else await asyncio.to_thread(expiry.namespaces, archive)
+        for namespace in namespaces:
             await self._listed[POD].wait()
-            await self._salvage(namespace)
             active = {run.origin for run in runs.values() if not run.settled or run.uid in self._backlog.open}
             for folder in await asyncio.to_thread(expiry.dag_folders, archive, namespace):
                 await asyncio.to_thread(expiry.expire, archive, folder, self._settings, datetime.now(UTC), active)
             notes = await asyncio.to_thread(expiry.open_notes, archive, namespace)
             live = {run.origin for run in runs.values()}
             await asyncio.to_thread(expiry.abandon, archive, namespace, [e for e in notes if e["origin"] not in live])
-        # Last, so that a full store is swept first. It shows a wrong URL or key before any run has ended.
+        # What writes comes last, so that a full store is swept first.
+        for namespace in namespaces:
+            await self._salvage(namespace)
+        # This shows a wrong URL or key before any run has ended.
         await asyncio.to_thread(archive.files.write, {"swept.json.gz": {"time": datetime.now(UTC)}})
