@@ -154,7 +154,8 @@ def test_history_takes_the_rights_of_the_live_thing(ns, make_namespace):
     assert [ask(stranger, lambda p, s=s: show(p, s, "run", name=name)) for s in ("", "elsewhere")] == [410, 410]
     assert ask(viewer, lambda place: show(place, "here", "log", **log)) == 403
     assert ask(viewer, lambda place: show(place, "here", "run", name=[1])) == 400
-    assert ns.list("ArchiveTicket") == []
+    # Whoever lists over all namespaces has a ticket here for a moment.
+    assert {each["spec"]["purpose"] for each in ns.list("ArchiveTicket")} <= {"list"}
 
 
 def test_a_server_that_is_down_costs_only_history(ns, monkeypatch):
@@ -174,7 +175,7 @@ def test_a_server_that_is_down_costs_only_history(ns, monkeypatch):
     monkeypatch.setattr(remote, "USUAL_NAMESPACE", ns.name)
     assert ask(ns, look) == [name_of(run)]
     assert told[0].startswith("history is unavailable: kubedag-server does not answer")
-    assert ns.list("ArchiveTicket") == []
+    assert ns.name not in [each["spec"]["server"] for each in ns.list("ArchiveTicket")]
 
     monkeypatch.setattr(remote, "USUAL_NAMESPACE", "default")  # as if the chart were installed elsewhere
     ns.wait(lambda: is_archived(ns, run), "the copy")
