@@ -99,6 +99,24 @@ def test_a_log_gains_files_by_its_size_and_not_by_its_turns(tmp_path):
     assert asyncio.run(turns()) == (2, ("run", pod), "".join(line for _, line in lines).encode("latin-1"))
 
 
+@pytest.mark.parametrize(("most", "free", "kept"), [(2**30, 50, 3), (1, 50, 1), (2**30, 24, 1)])
+def test_following_stops_at_its_cap_or_a_nearly_full_volume_and_says_so(tmp_path, monkeypatch, most, free, kept):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(total=100, free=free))
+    files, pod = Files(str(tmp_path), "v1", lambda _: False, durable=False), {"metadata": {"namespace": "", "name": ""}}
+
+    async def log(*_):
+        for at in range(3):
+            yield served([(at, f"line {at}\n")])
+
+    async def follow():
+        await (trail := Trail(files, "ns", "uid", most)).load()
+        await trail.read(SimpleNamespace(log=log), "run", pod, follow=True, watched=True)
+        return b"".join([each async for each in trail.text(pod)]).decode()
+
+    text = asyncio.run(follow())
+    assert (text.count("line "), "archive.logMaxBytes" in text) == (kept, kept < 3)
+
+
 @pytest.mark.parametrize(("running", "now", "dead"), [(True, 500, 0), (True, 700, 1), (False, 101, 0), (False, 140, 1)])
 def test_a_quiet_stream_has_time_to_end_after_its_container(running, now, dead):
     each = Followed(None, "", b"", 0, running=running, ran_at=100, trail=SimpleNamespace(heard_at=0))

@@ -4,6 +4,7 @@ import gzip
 import os
 import re
 import secrets
+import shutil
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
@@ -17,6 +18,7 @@ from fsspec.implementations.local import LocalFileSystem
 from kubedag.model import limits, names
 from kubedag.model.problems import KubedagError
 
+RESERVE_BYTES = 4096 * limits.MIB
 _PLAIN = re.compile(r"[a-z0-9]([a-z0-9_.-]{0,118}[a-z0-9])?")
 _PART_BYTES = 16 * limits.MIB
 _REMEMBERED_BYTES = 16 * limits.MIB
@@ -111,6 +113,13 @@ class Files:
             file.flush()
             os.fsync(file.fileno())
         file.close()
+
+    def is_nearly_full(self) -> bool:
+        if not self._on_disk:
+            return False
+        os.makedirs(self._root, exist_ok=True)
+        disk = shutil.disk_usage(self._root)
+        return disk.free < min(disk.total // 4, RESERVE_BYTES)
 
     def part(self, path: str, start: int, end: int) -> bytes:
         return bytes(self._system.cat_file(self._root + path, start=start, end=end))

@@ -22,7 +22,9 @@ PART_BYTES = 512 * limits.KIB
 SHORT_BYTES = 32 * limits.KIB
 """A shorter last part is written anew with what follows it, or a quiet log would gain a file at each turn."""
 _ROTATED = "the node rotated this log, or may have, before kubedag-server had read this far"
-_TOO_LONG = "this log grew past archive.logMaxBytes, so only its start and its end are kept"
+_TOO_LONG = (
+    "this log grew past archive.logMaxBytes or the room on the archive's volume, so only its start and its end are kept"
+)
 _CUT = "the node removed or rotated this log, or may have, before kubedag-server read its end"
 
 
@@ -32,13 +34,13 @@ def shelf(namespace: str) -> str:
 
 class Trail:
     def __init__(self, files: Files, namespace: str, uid: str, most: int) -> None:
-        """`uid` is the pod's. Following stops at `most` bytes."""
+        """`uid` is the pod's. Following stops at `most` bytes, or sooner to leave the volume's last room to runs."""
         self._files, self._folder, self._most = files, f"{shelf(namespace)}/{safe(uid)}", most
         self._cursor, self._held, self._size, self._saved = Cursor(), bytearray(), 0, 0
         self._short: str | None = None
         self._until: datetime | None = None
         """When it last had all that there was."""
-        self._whole = False
+        self._whole = self._no_room = False
         self.parts = 0
         self.received, self.heard_at = 0, time.monotonic()
         self.writing = False
@@ -46,7 +48,7 @@ class Trail:
 
     @property
     def full(self) -> bool:
-        return self._size >= self._most
+        return self._size >= self._most or self._no_room
 
     @property
     def watched(self) -> bool:
@@ -57,6 +59,7 @@ class Trail:
         return f"{self._folder}/{number}{SUFFIX}"
 
     async def load(self) -> None:
+        self._no_room = await asyncio.to_thread(self._files.is_nearly_full)
         self.parts = sum(name.endswith(SUFFIX) for name in await asyncio.to_thread(self._files.names, self._folder))
         if self.parts and (last := await asyncio.to_thread(self._files.read, self._path(self.parts - 1))):
             self._cursor, self._size, self._saved = Cursor(**last["cursor"]), last["size"], last["size"]
@@ -107,6 +110,7 @@ class Trail:
         self.writing = True
         whose = {} if number else {"origin": origin, "pod": pod}
         await asyncio.to_thread(self._files.write, {self._path(number): part | whose})
+        self._no_room = await asyncio.to_thread(self._files.is_nearly_full)
         self._held.clear()
         self.parts, self._short, self._saved, self.writing = number + 1, None, self._size, False
 
