@@ -7,9 +7,10 @@ from functools import partial
 
 from kubedag.engine import slots
 from kubedag.engine.board import Board
+from kubedag.engine.ledger import Resource
 from kubedag.model.kinds import DAG_RUN
 from kubedag.model.problems import Invalid, KubedagError, clip
-from kubedag.reconcile import answers, events, loading
+from kubedag.reconcile import answers, events, loading, pace
 from kubedag.reconcile.barrier import Barrier
 from kubedag.reconcile.chores import Chores, held_by
 from kubedag.reconcile.deciding import Decider, Decision
@@ -123,7 +124,9 @@ class RunWorker:
         run.status = run.status.model_copy(update={"observed_generation": run.metadata["generation"]})
         if run.changed:
             now = self._shared.clock.now()
-            write_at = run.synced_at + self._shared.pace.patience(now)
+            # Another run may come to need a slot that it has freed, or the state of its tasks.
+            needed = board.plan.depends_on_past or self._freed(board)
+            write_at = run.synced_at + (pace.SHORTEST if needed else self._shared.pace.patience(now))
             if self._shared.on_cluster and now < write_at and not self._is_urgent(run, record, board, decision):
                 return write_at
             if decision.started or self._decider.others.untriggered or run.status.owed_events:
@@ -139,16 +142,19 @@ class RunWorker:
 
     def _is_urgent(self, run: Copy, record: RunRecord, board: Board, decision: Decision) -> bool:
         """Whether anything waits for this write: an action, a person, or another run."""
-        shared, usage = self._shared, slots.usage(board, self._namespace)
+        shared = self._shared
         old, new = ((each.state, each.reason, each.requests, each.owed_events) for each in (run.stored, run.status))
-        freed = [each for each, size in shared.ledger.held(self._uid).items() if size > usage.get(each, 0)]
         acts = decision.started or decision.stopped or self._decider.others.untriggered
-        others = shared.ledger.is_awaited(freed, self._uid) or shared.watchlist.is_watched(record)
+        others = shared.ledger.is_awaited(self._freed(board), self._uid) or shared.watchlist.is_watched(record)
         if not run.stored.revision and run.status.reason == slots.OPERATOR_FULL and not run.status.requests:
             # In a burst of runs, its first write can be the one that starts its pod. Until then later runs cannot
             # see a manual run's date, and would look past it for their previous run.
             return bool(acts or others or board.plan.depends_on_past)
         return bool(acts or old != new or others or not run.was_written)
+
+    def _freed(self, board: Board) -> list[Resource]:
+        usage = slots.usage(board, self._namespace)
+        return [each for each, size in self._shared.ledger.held(self._uid).items() if size > usage.get(each, 0)]
 
     def _hold(self, run: Copy) -> None:
         self._shared.ledger.hold(self._uid, slots.usage(run.tasks.board, self._namespace) if run.tasks else {})
