@@ -109,3 +109,14 @@ def test_an_error_shows_no_value_that_may_come_from_a_secret(tmp_path):
     for name, value in {"LANGCHAIN_KEY": "hunter-1", "USER_KEY": "hunter\\2", "KEY": "hunter-3\n"}.items():
         main_of(launched)["env"].append({"name": name, "value": value})  # as envFrom would, unknown to the operator
     assert Running(launched, tmp_path).finish().outcome.message == "ValueError: ['***', '***', '***']"
+
+
+@pytest.mark.parametrize("asking", ["Variable.get(name, 'default')", "var.value.get(name, 'default')"])
+def test_only_a_variable_that_does_not_exist_takes_its_default(perform, asking):
+    def asked(name):
+        made = function(f"from kubedag import Variable\nreturn {asking}", "name, var", args=[name])
+        return perform(**made, variables={"region": "eu", "kubedag.secret-variables": "login\n"})
+
+    assert asked("absent_token").value == "default"
+    for name in ("region", "login"):
+        assert f"Add variables: [{name}]" in asked(name).outcome.message

@@ -9,9 +9,8 @@ import re
 from collections.abc import Mapping
 
 from kubedag.runtime.errors import Refusal
+from kubedag.runtime.lookup import SECRET_NAMES
 
-LIST = "kubedag.secret-variables"
-"""The ConfigMap's key. Its value has a name on each line."""
 CREDENTIAL = re.compile(r"(?i)passw|passphrase|secret|token|credential|(api|access|private)[_.-]?key")
 """For those that were added since."""
 
@@ -28,4 +27,4 @@ class Withheld(BaseException):
 
 
 def may_be_secret(name: str, public: Mapping[str, str]) -> bool:
-    return name not in public and (bool(CREDENTIAL.search(name)) or name in public.get(LIST, "").split())
+    return name not in public and (bool(CREDENTIAL.search(name)) or name in public.get(SECRET_NAMES, "").split())

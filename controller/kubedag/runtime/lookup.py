@@ -5,11 +5,16 @@ from __future__ import annotations
 import os
 import re
 
-from kubedag.runtime.errors import NotFound
+from kubedag.runtime.errors import NotFound, Refusal
 
 CONNECTION, VARIABLE = "Connection", "Variable"
 CONNECTIONS_SECRET, VARIABLES = "kubedag-connections", "kubedag-variables"
 PREFIXES = {CONNECTION: "AIRFLOW_CONN_", VARIABLE: "AIRFLOW_VAR_"}
+SECRET_NAMES = "kubedag.secret-variables"
+"""The ConfigMap's key that lists the Secret's Variables, one on each line. Nothing else can tell a pod of them."""
+
+existing: set[str] = set()
+"""The Variables that the operator knows of, by name."""
 
 
 def env_name(kind: str, name: str) -> str:
@@ -46,12 +51,13 @@ def find(kind: str, name: str) -> str:
     field, reason = f"{kind.lower()}s", f"{kind}NotFound"
     if "KUBEDAG_XCOM_PATH" in os.environ:
         message = f'this task does not declare the {kind.lower()} "{name}". Add {field}: [{name}] to it.'
-        raise needs().get(variable) or NotFound(reason, message)
+        error = Refusal if kind == VARIABLE and name in existing else NotFound  # only the latter takes a default
+        raise needs().get(variable) or error(reason, message)
     from kubedag.runtime import kubeconfig
 
     places = [("secret", CONNECTIONS_SECRET)] if kind == CONNECTION else [("secret", VARIABLES), ("map", VARIABLES)]
     try:
         return kubeconfig.read(places, name)
-    except LookupError as error:
+    except LookupError as cause:
         fix = f"Set {variable}, or run: kubedag {field} set {name}"
-        raise NotFound(reason, f'the {kind.lower()} "{name}" is not in the environment, and {error}. {fix}') from None
+        raise NotFound(reason, f'the {kind.lower()} "{name}" is not in the environment, and {cause}. {fix}') from None

@@ -27,7 +27,7 @@ class Variable:
         except NotFound as error:
             if default is _UNSET and default_var is _UNSET:
                 raise
-            if lookup.is_undeclared(lookup.VARIABLE, key):  # it may well exist
+            if lookup.is_undeclared(lookup.VARIABLE, key):  # the Secret may have it
                 print(f"kubedag: using the default, since {error}", file=sys.stderr)
             return default_var if default is _UNSET else default
         try:
