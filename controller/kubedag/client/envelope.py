@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from kubedag.client.manifests import Manifest
 from kubedag.model.kinds import DAG
+from kubedag.model.names import LABEL_VALUE
 from kubedag.model.problems import Problem, clip, suggest
 
 _TOP = ("apiVersion", "kind", "metadata", "spec", "status")
@@ -16,7 +17,6 @@ _METADATA = (
 )
 _WORD = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _NAME = re.compile(rf"{_WORD}(\.{_WORD})*")
-_LABEL = r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
 
 
 def problems(manifest: Manifest) -> Iterator[Problem]:
@@ -54,9 +54,9 @@ def _tags(group: str, tags: object) -> Iterator[Problem]:
     fix = "Use up to 63 letters, digits, '-', '_' and '.'."
     for key, value in tags.items():
         path = ("metadata", group, key)
-        if not re.fullmatch(rf"([a-zA-Z0-9.-]{{1,253}}/)?{_LABEL}", key):
+        if not re.fullmatch(rf"([a-zA-Z0-9.-]{{1,253}}/)?{LABEL_VALUE.pattern}", key):
             yield Problem(path, f"Kubernetes refuses this key. {fix}")
         elif value is not None and not isinstance(value, str):
             yield Problem(path, f"{clip(json.dumps(value), 80)} is not a string. Put it in quotes.")
-        elif group == "labels" and value and not re.fullmatch(_LABEL, value):
+        elif group == "labels" and value and not LABEL_VALUE.fullmatch(value):
             yield Problem(path, f'"{clip(value, 80)}" cannot be a label. {fix}')

@@ -26,7 +26,7 @@ ORIGIN_ANNOTATION = f"{GROUP}/origin"
 FINALIZER = f"{GROUP}/outcome"
 MAIN_CONTAINER = "base"
 
-_LABEL_VALUE = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?")
+LABEL_VALUE = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?")
 
 
 def digest(*parts: object, length: int = 10) -> str:
@@ -41,7 +41,7 @@ def slug(text: str, length: int) -> str:
 
 def label(text: str) -> str:
     """The text itself where Kubernetes takes it as a label's value."""
-    return text if _LABEL_VALUE.fullmatch(text) else f"{slug(text, 52)}-{digest(text)}"
+    return text if LABEL_VALUE.fullmatch(text) else f"{slug(text, 52)}-{digest(text)}"
 
 
 def run_prefix(dag_id: str) -> str:
