@@ -123,11 +123,12 @@ class RunWorker:
         """Returns when to write, if it put that off."""
         run.status = run.status.model_copy(update={"observed_generation": run.metadata["generation"]})
         if run.changed:
-            now = self._shared.clock.now()
+            shared, freed = self._shared, self._freed(board)
+            now = shared.clock.now()
             # Another run may come to need a slot that it has freed, or the state of its tasks.
-            needed = board.plan.depends_on_past or self._freed(board)
-            write_at = run.synced_at + (pace.SHORTEST if needed else self._shared.pace.patience(now))
-            if self._shared.on_cluster and now < write_at and not self._is_urgent(run, record, board, decision):
+            needed = board.plan.depends_on_past or freed
+            write_at = run.synced_at + (pace.SHORTEST if needed else shared.pace.patience(now))
+            if shared.on_cluster and now < write_at and not self._is_urgent(run, record, board, decision, freed):
                 return write_at
             if decision.started or self._decider.others.untriggered or run.status.owed_events:
                 await run.stamp()
@@ -140,12 +141,12 @@ class RunWorker:
         self._chores.plan(board)
         return None
 
-    def _is_urgent(self, run: Copy, record: RunRecord, board: Board, decision: Decision) -> bool:
+    def _is_urgent(self, run: Copy, record: RunRecord, board: Board, decision: Decision, freed: list[Resource]) -> bool:
         """Whether anything waits for this write: an action, a person, or another run."""
         shared = self._shared
         old, new = ((each.state, each.reason, each.requests, each.owed_events) for each in (run.stored, run.status))
         acts = decision.started or decision.stopped or self._decider.others.untriggered
-        others = shared.ledger.is_awaited(self._freed(board), self._uid) or shared.watchlist.is_watched(record)
+        others = shared.ledger.is_awaited(freed, self._uid) or shared.watchlist.is_watched(record)
         if not run.stored.revision and run.status.reason == slots.OPERATOR_FULL and not run.status.requests:
             # In a burst of runs, its first write can be the one that starts its pod. Until then later runs cannot
             # see a manual run's date, and would look past it for their previous run.
