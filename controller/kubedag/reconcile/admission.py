@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime
 
-from kubedag.engine import history
 from kubedag.engine.board import Board
 from kubedag.engine.requests import fit, match
 from kubedag.engine.runstate import restate
@@ -77,7 +76,7 @@ async def admit(shared: Shared, run: Copy, family: Family) -> None:
 
 def _refuse_archived_date(shared: Shared, namespace: str, dag_id: str, date: datetime) -> None:
     """With no archive there is no run left to clear, so a person who names its date may have it again."""
-    if shared.settings.archived and history.find(shared.world.history(namespace, dag_id), date):
+    if shared.settings.archived and shared.world.gone(namespace, dag_id, date):
         message = (
             "an archived run already has this date. Clear it with `kubedag clear`, or, if the archive no longer "
             "has it, backfill the date with reprocess: completed."

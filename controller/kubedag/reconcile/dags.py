@@ -3,7 +3,6 @@
 from contextlib import suppress
 from datetime import datetime
 
-from kubedag.engine import history
 from kubedag.engine.timetable import RunInfo, Timetable
 from kubedag.model import names
 from kubedag.model.base import Json, stamp
@@ -76,8 +75,8 @@ async def _schedule(
         status = status.model_copy(update={"last_scheduled": last, "next_run": info.run_after if info else None})
         if info is None or info.run_after > now:
             return status, status.next_run
-        past = shared.world.history(dag.metadata["namespace"], dag.dag_id)
-        if not (family.rival("", info.logical_date) or history.find(past, info.logical_date)):
+        gone = shared.world.gone(dag.metadata["namespace"], dag.dag_id, info.logical_date)
+        if not (family.rival("", info.logical_date) or gone):
             if not family.has_room(dag):
                 return status, None
             await create_run(shared, dag, info, {"runType": "scheduled"})

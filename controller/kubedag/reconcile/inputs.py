@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from kubedag.engine import history
 from kubedag.engine.alerts import is_hidden, subject_of
 from kubedag.engine.board import Board
 from kubedag.engine.facts import Past
@@ -184,7 +183,7 @@ class Inputs:
         # Among expired dates a run is the previous one only if the schedule has none between, as within a backfill.
         before = definition.timetable.before(date) if expired else None
         if expired and (record is None or record.order[0] < min(expired, before or expired)):
-            gone = before and history.find(self._shared.world.history(self._namespace, plan.dag_id), before)
+            gone = self._shared.world.gone(self._namespace, plan.dag_id, before)
             if before and gone and gone.succeeded:
                 return Past(names.dated_run_name(plan.dag_id, before), dict.fromkeys(gone.succeeded, SUCCESS))
             return Past(f"{stamp(expired)} or before", None)

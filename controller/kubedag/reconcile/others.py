@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
-from kubedag.engine import history, waits
+from kubedag.engine import waits
 from kubedag.engine.board import Board
 from kubedag.engine.entries import restated
 from kubedag.engine.facts import Facts
@@ -72,7 +72,7 @@ class Others:
                 shared, rival, {"id": f"trigger-{cause}", "action": "clear", "useLatestDag": True, "note": note}
             )
             return rival.name
-        if self._gone(target) and not block.reset_dag_run:
+        if shared.world.gone(self._namespace, target.dag, target.logical_date) and not block.reset_dag_run:
             message = "a run that has left the cluster had this date. Set resetDagRun: true to run it again."
             raise Invalid(Problem((*path, "logicalDate"), message, "DuplicateLogicalDate"))
         date = stamp(target.logical_date or shared.unique_now())
@@ -133,14 +133,10 @@ class Others:
             return
         waits.end(board, key, node, outcome, facts)
 
-    def _gone(self, target: Target) -> history.Gone | None:
-        date = target.logical_date
-        return history.find(self._shared.world.history(self._namespace, target.dag), date) if date else None
-
     async def _states(self, target: Target) -> tuple[list[str], str | None]:
         family = self._shared.world.family_of(self._namespace, target.dag)
         run = family.rival("", target.logical_date)
-        if run is None and (gone := self._gone(target)):
+        if run is None and (gone := self._shared.world.gone(self._namespace, target.dag, target.logical_date)):
             if target.task is None or target.task in (gone.succeeded or ()):
                 return [gone.state], None
             return [], "that run has left the cluster with no record of this task. Mark this one, or clear that run"

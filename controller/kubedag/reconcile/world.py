@@ -7,8 +7,10 @@ no pass works from anything older than its own last write.
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, Protocol, TypeVar
 
+from kubedag.engine.history import Gone, find
 from kubedag.model import names
 from kubedag.model.base import Json
 from kubedag.model.history import HistoryStatus
@@ -60,6 +62,10 @@ class World:
         """With no DagHistory, all that is known of deleted runs is the newest date."""
         stored = self._histories.get((namespace, names.run_prefix(dag_id)))
         return stored or HistoryStatus(forgotten_through=self.family_of(namespace, dag_id).expired_through)
+
+    def gone(self, namespace: str, dag_id: str, date: datetime | None) -> Gone | None:
+        """How that date's run ended, if retention has deleted it."""
+        return find(self.history(namespace, dag_id), date) if date else None
 
     def assets(self, namespace: str, uri: str) -> list[Resource]:
         """Oldest first. There is more than one if a producer made its own."""
