@@ -29,6 +29,9 @@ class Neighbour(versions.BaseOperator):  # type: ignore[misc]
 
 
 class Session:
+    context_keys = versions.CONTEXT_KEYS
+    """Airflow gives these to a function whatever its defaults. It refuses a `@task` that has one for them."""
+
     def __init__(self, call: Call) -> None:
         self.call, self.about, self.pushed = call, call.spec["airflow"], call.context.pushed
         self._facts = call.spec["facts"]

@@ -22,6 +22,7 @@ set_current_context = _find("set_current_context", "airflow.models.taskinstance"
 context_to_airflow_vars = _find(
     "context_to_airflow_vars", "airflow.utils.operator_helpers", "airflow.sdk.execution_time.context"
 )
+CONTEXT_KEYS = _find("KNOWN_CONTEXT_KEYS", "airflow.utils.context", "airflow.sdk.bases.decorator")
 accessors: Any = import_module("airflow.utils.context" if IS_2 else "airflow.sdk.execution_time.context")
 xcom_args: Any = import_module("airflow.models.xcom_arg" if IS_2 else "airflow.sdk.definitions.xcom_arg")
 

@@ -10,15 +10,14 @@ from kubedag.runtime import context, lookup, store, variables, waiting
 from kubedag.runtime.errors import Refusal
 from kubedag.runtime.inputs import Inputs, unpack
 from kubedag.runtime.report import RETURN_VALUE
+from kubedag.runtime.signatures import Signature
 from kubedag.runtime.xcoms import Pushed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Container
     from datetime import datetime
     from typing import Any
-
-_TAKES_ANY_KEYWORD = 0x08
 
 
 def parse_value(text: str | bytes) -> Any:
@@ -65,10 +64,10 @@ class Call:
         self._place_files()
         if "airflow" in self.spec:
             with __import__("kubedag.bridge.start", fromlist=["session"]).session(self) as session:
-                return self._call(session.function(target), callback)
+                return self._call(session.function(target), callback, overriding=session.context_keys)
         if in_dag_file:
-            function, mapped = __import__("kubedag.sdk.pod", fromlist=["find"]).find(path, name, self.spec["facts"])
-            return self._call(function, callback, takes_item=mapped)
+            found = __import__("kubedag.sdk.pod", fromlist=["find"]).find(path, name, self.spec["facts"])
+            return self._call(found.function, callback, found.takes_item, found.overriding)
         return self._call(_load(target), callback)
 
     def item(self) -> dict[str, Any]:
@@ -84,12 +83,15 @@ class Call:
         found: dict[str, str] = json.loads(self._inputs.read("variables"))
         return found
 
-    def _call(self, function: Callable[..., Any], callback: bool, takes_item: bool = True) -> dict[str, Any]:
+    def _call(
+        self, function: Callable[..., Any], callback: bool, takes_item: bool = True, overriding: Container[str] = ()
+    ) -> dict[str, Any]:
         args, kwargs = json.loads(self.spec["arguments"], object_hook=self._revive)
         self.context.item = self.item()
         if callback and self._wants_context(function, len(args), kwargs):
             args.append(context.get_current_context())
-        keywords = self._keywords(function, len(args), self.context.item if takes_item else {}, kwargs)
+        item = self.context.item if takes_item else {}
+        keywords = self._keywords(Signature(function), len(args), item, kwargs, overriding)
 
         def once() -> Any:
             result = function(*args, **keywords)
@@ -126,25 +128,19 @@ class Call:
             return False
         return each.name == "context" or (each.default is each.empty and not self.context.has(each.name))
 
-    def _keywords(self, function: Any, given: int, item: dict[str, Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-        positional, named, takes_any = _signature(function)
-        taken = {*positional[:given], *item, *kwargs}
+    def _keywords(
+        self, signature: Signature, given: int, item: dict[str, Any], kwargs: dict[str, Any], overriding: Container[str]
+    ) -> dict[str, Any]:
         if context.shared:
-            if asked := [name for name in named if name not in taken and name in context.NAMES]:
-                raise Refusal("NoContext", f"the function takes {asked[0]}, but {context.NO_CONTEXT}")
-            taken |= {*context.NAMES}
-        wanted = [
-            name for name in (self.context.names() if takes_any and not context.shared else ()) if name not in taken
-        ]
-        keywords = {name: self.context.get(name) for name in wanted}
-        for name in named:
-            if name not in taken and self.context.has(name):
-                keywords[name] = self.context.get(name)
+            offered = [name for name in signature.named if name in context.NAMES or name in self.context.extras]
+        else:
+            offered = self.context.names()
+        wanted = [name for name in signature.takes(offered, given, overriding) if name not in (*item, *kwargs)]
+        if context.shared and (asked := [name for name in wanted if name in context.NAMES]):
+            raise Refusal("NoContext", f"the function takes {asked[0]}, but {context.NO_CONTEXT}")
         # An item may be meant for a template, or for another task of its group.
-        item = {
-            key: each for key, each in item.items() if (takes_any or key in named) and key not in positional[:given]
-        }
-        return {**keywords, **item, **kwargs}
+        items = {name: item[name] for name in signature.takes(item, given, overriding=item)}
+        return {**{name: self.context.get(name) for name in wanted}, **items, **kwargs}
 
     def _revive(self, value: dict[str, Any]) -> Any:
         tagged = value.get(self.spec["tag"])
@@ -185,22 +181,3 @@ def _load(target: str) -> Callable[..., Any]:
         raise Refusal("CallableNotFound", f'the module "{module}" has no function "{name}". Check python.callable.')
     function: Callable[..., Any] = found
     return function
-
-
-def _signature(function: Any) -> tuple[list[str], list[str], bool]:
-    """Its positional parameters, those that can be given by name, and whether it takes `**kwargs`."""
-    if type(function) is type(_load) and not vars(function):  # `inspect` takes longer to import than Python to start
-        code = function.__code__
-        names = list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
-        return names[: code.co_argcount], names[code.co_posonlyargcount :], bool(code.co_flags & _TAKES_ANY_KEYWORD)
-    import inspect
-
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return [], [], False
-    return (
-        [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)],
-        [each.name for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)],
-        any(each.kind is each.VAR_KEYWORD for each in parameters),
-    )

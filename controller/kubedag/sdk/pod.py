@@ -14,8 +14,8 @@ import importlib
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Container, Iterable, Mapping
+from typing import Any, NamedTuple
 
 from kubedag.runtime import context as running
 from kubedag.runtime.errors import Refusal
@@ -44,19 +44,26 @@ def callbacks(given: Any) -> list[Callable[..., object]]:
     return list(given) if isinstance(given, Iterable) else [given] if given else []
 
 
-def find(path: str, name: str, facts: Mapping[str, Any]) -> tuple[Callable[..., Any], bool]:
-    """What to call, and whether the instance's item holds arguments for it. A mapped group's does not."""
+class Found(NamedTuple):
+    function: Callable[..., Any]
+    takes_item: bool = False
+    """Whether the instance's item holds arguments for it. A mapped group's does not."""
+    overriding: Container[str] = ()
+    """The names of the context that replace its defaults."""
+
+
+def find(path: str, name: str, facts: Mapping[str, Any]) -> Found:
     dag, task_id = pinned[-1] if pinned else _import(path, facts["dag"]["dag_id"]), facts["task"]["task_id"]
     if name.startswith("dag."):
-        return _calling(dag, name[4:], task_id), False
+        return Found(_calling(dag, name[4:], task_id))
     operator, (named, _, how) = dag.task_dict.get(task_id), name.partition(".")
     if operator and named != label(operator) and named in vars(operator):
-        return _calling(operator, named, task_id), False
+        return Found(_calling(operator, named, task_id))
     if operator is None or named != label(operator):
         raise Refusal("CallableNotFound", f'{path} has no task "{task_id}" that runs {named}. {_STALE}')
     if isinstance(operator, PythonOperator) and not how:
-        return operator.python_callable, operator.expansion is not None
-    return lambda fields=None: _execute(operator, None if how == "render" else fields or {}), False
+        return Found(operator.python_callable, operator.expansion is not None, operator.overriding)
+    return Found(lambda fields=None: _execute(operator, None if how == "render" else fields or {}))
 
 
 def _import(path: str, dag_id: str) -> DAG:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from kubedag.runtime.context import NAMES
 from kubedag.runtime.errors import SkipTask
+from kubedag.runtime.signatures import Signature
 from kubedag.sdk.base import BaseOperator, Context
 from kubedag.sdk.errors import DefinitionError
 
@@ -16,11 +18,15 @@ if TYPE_CHECKING:
 
     from kubedag.sdk.options import TaskOptions
 
+AIRFLOW_NAMES = frozenset({*NAMES, "var", "conn", "macros", "templates_dict"})
+
 
 class PythonOperator(BaseOperator):
     """Calls a function. It also gets those names of the context that its signature takes."""
 
     template_fields: Sequence[str] = ("op_args", "op_kwargs", "templates_dict")
+    overriding: Container[str] = AIRFLOW_NAMES
+    """The names of the context that replace the function's defaults, as in Airflow. For a `@task` there are none."""
 
     def __init__(
         self,
@@ -42,18 +48,17 @@ class PythonOperator(BaseOperator):
 
     def execute(self, context: Context) -> Any:
         context["templates_dict"] = self.templates_dict
-        return call(self.python_callable, list(self.op_args), self.op_kwargs, context)
+        return call(self.python_callable, list(self.op_args), self.op_kwargs, context, self.overriding)
 
 
-def call(function: Callable[..., Any], args: list[Any], kwargs: Mapping[str, Any], context: Context) -> Any:
-    import inspect
-
-    parameters = list(inspect.signature(function).parameters.values())
-    filled = {each.name for each in parameters[: len(args)]}
-    wanted = (
-        context if any(each.kind is each.VAR_KEYWORD for each in parameters) else [each.name for each in parameters]
-    )
-    offered = {name: context[name] for name in wanted if name in context and name not in filled}
+def call(
+    function: Callable[..., Any],
+    args: list[Any],
+    kwargs: Mapping[str, Any],
+    context: Context,
+    overriding: Container[str] = AIRFLOW_NAMES,
+) -> Any:
+    offered = {name: context[name] for name in Signature(function).takes(context, len(args), overriding)}
     return function(*args, **{**offered, **kwargs})
 
 

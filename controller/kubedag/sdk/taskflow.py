@@ -80,7 +80,7 @@ class TaskFunction:
         operator = self._kind(
             python_callable=self.function, op_args=list(args), op_kwargs={**self._given, **kwargs}, **options
         )
-        vars(operator).update(self._role)
+        vars(operator).update(self._role, overriding=())
         return operator
 
 
