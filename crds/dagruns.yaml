@@ -169,7 +169,8 @@ spec:
                 - late
                 type: string
               dataInterval:
-                description: 'The period covered. Without it: what the Dag''s timetable gives a manual run at `logicalDate`.'
+                description: 'The period covered. Without it: the period of `logicalDate` if that is on the schedule, and
+                  the run waits until it has ended; otherwise the last whole period before it.'
                 properties:
                   start:
                     description: Its start.
@@ -323,6 +324,10 @@ spec:
                 format: date-time
                 type: string
                 description: The end of the period covered.
+              onSchedule:
+                description: It was triggered for a date of the schedule, and covers that date's period in place of a scheduled
+                  run.
+                type: boolean
               runAfter:
                 format: date-time
                 type: string

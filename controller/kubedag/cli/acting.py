@@ -45,6 +45,8 @@ async def trigger(
             output.data(run, options.format or "yaml")
             return 0
         run = await place.api.create(DAG_RUN, run)
+        if end := trigger.open_until(plan, run["spec"]):
+            output.note(f"Its date is on the schedule, so the run waits until its period has ended, at {end}.")
         if is_paused(found):
             output.note(f"{dag} is paused, so the run waits until: {options.again('unpause', dag)}")
         if wait:

@@ -63,6 +63,8 @@ async def run(
         spec = await trigger.run_spec(plan, rendering, given, logical_date, [*(task or ()), *sources])
         folder = _folder(logs)
         output.note(f"Running {plan.dag_id} on this machine. Logs are in {folder}")
+        if end := trigger.open_until(plan, spec):
+            output.note(f"Its period ends at {end}. On a cluster the run would wait until then.")
         if sources:
             output.note(f"Also running {', '.join(sources)}, whose output is needed.")
         if containers := [each for each in ([*named, *sources] or plan.nodes) if plan.nodes[each].task.container]:

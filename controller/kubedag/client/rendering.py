@@ -102,13 +102,12 @@ def _run(plan: Plan, scene: Scene) -> RunFacts:
 
 def _dates(timetable: Timetable, scene: Scene) -> tuple[RunInfo, RunType]:
     date = scene.logical_date
-    info = next(timetable.between(date, date), None) if date else timetable.next(None, scene.now)
+    info = timetable.at(date) if date else timetable.next(None, scene.now)
     if info:
         return info, "scheduled"
     if date and (following := timetable.after(date)):
-        scene.notes.append(
-            f"{stamp(date)} is not on the schedule, so this is a manual run. The next is {stamp(following)}."
-        )
+        hint = f" The next is {stamp(following)}." if timetable.at(following) else ""
+        scene.notes.append(f"{stamp(date)} is not on the schedule, so this is a manual run.{hint}")
     return timetable.manual(date or scene.now), "manual"
 
 

@@ -30,6 +30,13 @@ async def run_spec(
     return spec
 
 
+def open_until(plan: Plan, spec: Json) -> str | None:
+    """When the run's period ends, if its date is on the schedule and that is yet to come."""
+    date = spec.get("logicalDate")
+    info = timetable_for(plan.spec).at(datetime.fromisoformat(date)) if date else None
+    return stamp(info.end) if info and info.end > datetime.now(UTC) else None
+
+
 def manifest(namespace: str, spec: Json) -> Json:
     """Its name is random: those that derive from a date are the operator's."""
     labels = {names.DAG_LABEL: names.label(spec["dag"])}

@@ -59,7 +59,12 @@ class Timetable:
         return None
 
     def manual(self, logical_date: datetime) -> RunInfo:
+        """For a date that is not on the schedule."""
         return RunInfo(logical_date, logical_date, logical_date, logical_date)
+
+    def at(self, logical_date: datetime, last: datetime | None = None) -> RunInfo | None:
+        """The schedule's run of that date, if the date is on the schedule. `last` is the latest scheduled date."""
+        return next(self.between(logical_date, logical_date), None)
 
     def between(self, start: datetime, end: datetime, *, backwards: bool = False) -> Iterator[RunInfo]:
         """The runs whose logical dates lie in a range. Like Airflow's backfill, it ignores startDate and endDate."""
@@ -212,6 +217,13 @@ class _ByDuration(_Periodic):
 
     def _last_in(self, start: datetime, end: datetime) -> datetime:
         return end.astimezone(UTC) - (end - start) % self._period
+
+    def at(self, logical_date: datetime, last: datetime | None = None) -> RunInfo | None:
+        """Only whole periods from where the schedule counts, or a trigger for "now" would wait for a period."""
+        from_epoch = not self._bounds.catchup and not self._bounds.instant
+        origins = filter(None, (self._bounds.start, last, _EPOCH if from_epoch else None))
+        is_tick = any(not (logical_date.astimezone(UTC) - origin) % self._period for origin in origins)
+        return super().at(logical_date) if is_tick else None
 
     def _without_catchup(self, owed: datetime | None, first: bool, now: datetime, since: datetime | None) -> datetime:
         if not self._bounds.instant:

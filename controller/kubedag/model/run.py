@@ -238,7 +238,8 @@ class DagRunSpec(Model):
     """Who made the run. Only the operator sets another than `manual`. A `late` run has no tasks: it sends the alerts
     for a run that was due and could not be created."""
     data_interval: Interval | None = None
-    """The period covered. Without it: what the Dag's timetable gives a manual run at `logicalDate`."""
+    """The period covered. Without it: the period of `logicalDate` if that is on the schedule, and the run waits until
+    it has ended; otherwise the last whole period before it."""
     run_after: datetime | None = None
     """When the run was due. Without it: when it was created."""
     backfill: str | None = None
@@ -310,6 +311,8 @@ class DagRunStatus(Record):
     """The start of the period covered."""
     data_interval_end: datetime | None = None
     """The end of the period covered."""
+    on_schedule: bool = False
+    """It was triggered for a date of the schedule, and covers that date's period in place of a scheduled run."""
     run_after: datetime | None = None
     """When the run was due."""
     started_at: datetime | None = None

@@ -47,7 +47,8 @@ async def admit(shared: Shared, run: Copy, family: Family) -> None:
     selected = match(definition.plan, spec.tasks) if spec.tasks or spec.run_type == "late" else None
 
     now = shared.clock.now()
-    run_after, info = spec.run_after or now, _dates(spec, definition.timetable)
+    run_after = spec.run_after or now
+    info, on_schedule = _dates(spec, definition.timetable, family)
     run_id = spec.run_id or f"{spec.run_type}__{run_after.astimezone(UTC).isoformat()}"
     if not spec.run_id and (info is None or family.rival(uid, None, run_id)):
         run_id += f"_{names.digest(uid, length=8)}"
@@ -64,6 +65,8 @@ async def admit(shared: Shared, run: Copy, family: Family) -> None:
     update = {"snapshot": definition.snapshot, "run_id": run_id, "run_after": run_after}
     if info:
         update |= {"logical_date": info.logical_date, "data_interval_start": info.start, "data_interval_end": info.end}
+    if info and on_schedule:
+        update |= {"on_schedule": True, "run_after": run_after if spec.data_interval else max(run_after, info.end)}
     run.status = restate(run.status.model_copy(update=update), "queued", now)
     if spec.run_type == "late":
         cause = "the Dag is paused" if family.dag and family.dag.paused else "the Dag is at its maxActiveRuns"
@@ -84,11 +87,16 @@ def _refuse_archived_date(shared: Shared, namespace: str, dag_id: str, date: dat
         raise Invalid(Problem(("spec", "logicalDate"), message, "DuplicateLogicalDate"))
 
 
-def _dates(spec: DagRunSpec, timetable: Timetable) -> RunInfo | None:
+def _dates(spec: DagRunSpec, timetable: Timetable, family: Family) -> tuple[RunInfo | None, bool]:
+    """Also says whether it is a manual run that covers a period of the schedule."""
     if spec.logical_date is None:
-        return None
+        return None, False
     date = timetable.parse(spec.logical_date, ("spec", "logicalDate"))
-    period = spec.data_interval or timetable.manual(date)
+    newest = family.newest_scheduled if spec.run_type == "manual" else None
+    scheduled = timetable.at(date, newest.logical_date if newest else None)
+    period = spec.data_interval or scheduled or timetable.manual(date)
     if period.end < period.start:
         raise Invalid(Problem(("spec", "dataInterval"), "it ends before it starts. Swap start and end."))
-    return RunInfo(date, period.start.astimezone(UTC), period.end.astimezone(UTC), date)
+    covers = scheduled is not None and (period.start, period.end) == (scheduled.start, scheduled.end)
+    info = RunInfo(date, period.start.astimezone(UTC), period.end.astimezone(UTC), date)
+    return info, covers and spec.run_type == "manual"

@@ -93,8 +93,9 @@ class Family:
         return max(self._expired.values(), default=None)
 
     def has_room(self, dag: DagRecord) -> bool:
-        """Whether a schedule or an asset may make another run."""
-        return not dag.paused and sum(not run.backfill for run in self.active.values()) < dag.max_active_runs
+        """Whether a schedule or an asset may make another run. One whose time is yet to come needs no place."""
+        counted = sum(not run.backfill and run.reason != "NotDue" for run in self.active.values())
+        return not dag.paused and counted < dag.max_active_runs
 
     def next_up(self, backfill: str | None, limit: int) -> list[str]:
         """The waiting runs that may start now. Each backfill is counted apart."""

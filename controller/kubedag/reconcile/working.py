@@ -39,6 +39,7 @@ def run_facts(metadata: Json, spec: DagRunSpec, status: DagRunStatus) -> RunFact
         ended_at=status.ended_at,
         conf=spec.params,
         asset_events=spec.asset_events,
+        on_schedule=status.on_schedule,
     )
 
 

@@ -38,9 +38,9 @@ def _ticks(schedule: str | int, timetable: str, zone: str, moment: datetime) -> 
 
 
 def _around(plan: Plan, run: RunFacts) -> Json:
-    """As in Airflow 2, a triggered run is its own previous and next."""
+    """As in Airflow 2, a triggered run is its own previous and next, unless it covers a period of the schedule."""
     spec = plan.spec
-    if run.run_type == "manual" or run.logical_date is None:
+    if (run.run_type == "manual" and not run.on_schedule) or run.logical_date is None:
         return dict.fromkeys(("prev", "next"), _iso(run.logical_date))
     if spec.schedule in (None, "@once"):
         return {}

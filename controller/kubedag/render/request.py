@@ -31,6 +31,7 @@ class RunFacts:
     conf: Json = field(default_factory=dict)
     """The run's own params, already checked."""
     asset_events: Sequence[AssetEvent] = ()
+    on_schedule: bool = False
 
 
 @dataclass(frozen=True, slots=True, eq=False)

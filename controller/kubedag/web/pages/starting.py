@@ -36,7 +36,8 @@ async def start_run(visit: Visit) -> web.Response:
         run = await visit.place.api.create(DAG_RUN, run)
     except KubedagError as error:
         return visit.show("trigger.html", **shown, **forms.complaint(visit, error))
-    return forms.done(visit, f"Triggered {name_of(run)}.", urls.run(visit.namespace, name_of(run)), stay=False)
+    waits = f" It waits until its period has ended, at {end}." if (end := trigger.open_until(plan, run["spec"])) else ""
+    return forms.done(visit, f"Triggered {name_of(run)}.{waits}", urls.run(visit.namespace, name_of(run)), stay=False)
 
 
 async def start_backfill(visit: Visit) -> web.Response:
