@@ -87,7 +87,7 @@ class Shared:
         await self.create(DAG_RUN, {"metadata": metadata, "spec": {"dag": dag.dag_id, **spec}})
 
     def unique_now(self) -> datetime:
-        """For logical dates, of which no two runs may have the same. With a fraction of a second it is on no schedule."""
+        """For logical dates, of which no two runs may have the same. Its fraction keeps it off a schedule."""
         now = self.clock.now()
         now = now.replace(microsecond=now.microsecond or 1)
         self._last_now = max(now, self._last_now + timedelta(microseconds=1)) if self._last_now else now
