@@ -171,6 +171,31 @@ spec:
                   - id
                   type: object
                 type: array
+              pages:
+                description: Where earlier events are kept until every consumer has had them, oldest first.
+                items:
+                  description: Events that a consumer has yet to have.
+                  properties:
+                    name:
+                      description: The ControllerRevision that holds them.
+                      type: string
+                    sha256:
+                      description: Its hash, checked at each reading.
+                      type: string
+                    count:
+                      description: How many.
+                      type: integer
+                    through:
+                      description: The time of the latest.
+                      format: date-time
+                      type: string
+                  required:
+                  - name
+                  - sha256
+                  - count
+                  - through
+                  type: object
+                type: array
               acknowledged:
                 description: The ids in `spec.requests` that have become events.
                 items:

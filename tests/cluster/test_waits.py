@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from kubedag.model import names
 from tests.support.manifests import states, tasks
 
 EXAMPLE = Path(__file__).parents[2] / "examples/assets.yaml"
@@ -55,3 +56,16 @@ def test_a_run_waits_for_a_person_a_time_and_other_dags_with_no_pod(ns):
     assert states(ns.finish(run)) == {"pause": "success", "start": "success", "watch": "success", "bored": "skipped"}
     assert ns.get("DagRun", child)["spec"]["params"] == {"from": "dag"}
     assert ns.pods() == []
+
+
+def test_more_events_than_an_asset_lists_wait_out_a_pause(ns):
+    count = {"id": "count", "bash": "echo {{ triggering_asset_events['a'] | length }}"}
+    ns.dag([count], paused=True, assets={"any": ["a", "b", "c", "d"]})
+    name = names.asset_name("a")
+    for start in (0, 256):
+        ns.patch("Asset", name, {"spec": {"requests": [{"id": f"e{start + at}"} for at in range(256)]}})
+        ns.wait_until("Asset", name, lambda asset, total=start + 256: asset.get("status", {}).get("count") == total)
+    ns.patch("Dag", "dag", {"spec": {"paused": False}})
+    runs = ns.wait(lambda: len(found := ns.list("DagRun")) == 2 and found, "two runs")
+    assert sorted(each["number"] for run in runs for each in run["spec"]["assetEvents"]) == [*range(1, 513)]
+    assert {tasks(ns.finish(run))["count"]["xcom"]["return_value"].strip('"') for run in runs} == {"500", "12"}

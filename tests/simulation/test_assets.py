@@ -1,5 +1,8 @@
-from kubedag.model import names
-from kubedag.model.kinds import ASSET, DAG
+import pytest
+
+from kubedag.model import limits, names
+from kubedag.model.kinds import ASSET, DAG, DAG_RUN, REVISION
+from kubedag.reconcile.ports import Throttled
 from tests.simulation.calm import work
 from tests.simulation.people import manifest
 
@@ -68,3 +71,126 @@ def test_an_outside_producer_can_bring_its_own_asset(world):
     assert consumed(world) == [["a1"], ["a2"]]
     assert world.runs("consumer")[0]["spec"]["assetEvents"][0]["extra"] == '{"rows": 3}'
     assert "spec.requests[2].extra" in world.get(ASSET, "mine")["status"]["conditions"][0]["message"]
+
+
+def post(world, uri, count, **request):
+    for left in range(count, 0, -limits.REQUESTS):
+        serial = next(world.store.versions)
+        requests = [{"id": f"{serial}-{at}", **request} for at in range(min(left, limits.REQUESTS))]
+        world.edit(ASSET, names.asset_name(uri), requests=requests)
+        world.wait(1)
+
+
+def numbers(world, uri, dag="consumer"):
+    runs = sorted(world.runs(dag), key=lambda run: run["spec"]["runAfter"])
+    return [each["number"] for run in runs for each in run["spec"]["assetEvents"] if each["uri"] == uri]
+
+
+def event_pages(world):
+    return [key[2] for key in world.store.objects if key[0] is REVISION and key[2].startswith("kubedag-events-")]
+
+
+def paused_consumer(world, **assets):
+    producers(world, assets=assets, paused=True)
+    world.wait(1)
+
+
+def unpause(world):
+    world.edit(DAG, "consumer", paused=False)
+    world.wait(120)
+
+
+@pytest.mark.parametrize(
+    ("condition", "counts", "extra", "runs"),
+    [
+        pytest.param("any", {"a": 40, "b": 0, "c": 0, "d": 0}, {}, 1, id="one-of-four"),
+        pytest.param("any", {"a": 101}, {}, 1, id="one-past-the-list"),
+        pytest.param("any", {"a": 500}, {}, 1, id="a-full-run"),
+        pytest.param("any", {"a": 501}, {}, 2, id="one-past-a-run"),
+        pytest.param("all", {"a": 1200, "b": 1}, {}, 3, id="all-with-one-event-of-the-other"),
+        pytest.param("all", {"a": 400, "b": 400, "c": 3}, {}, 2, id="all-of-several-long-lists"),
+        pytest.param("any", {"a": 200}, {"text": "." * 2000}, 2, id="large-extras"),
+        pytest.param("all", {f"u{at}": 1 for at in range(120)}, {}, 1, id="many-assets"),
+    ],
+)
+def test_every_event_that_waited_reaches_one_run(world, condition, counts, extra, runs):
+    paused_consumer(world, **{condition: list(counts)})
+    for uri, count in counts.items():
+        post(world, uri, count, extra=extra)
+    world.wait(120)
+    world.restart()
+    unpause(world)
+    assert {uri: numbers(world, uri) for uri in counts} == {uri: [*range(1, n + 1)] for uri, n in counts.items()}
+    assert (len(world.ran("use")), event_pages(world)) == (runs, [])
+
+
+def test_events_wait_for_the_rest_of_the_condition_and_for_an_invalid_consumer(world):
+    producers(world, assets={"all": ["a", "b"]})
+    world.wait(1)
+    world.edit(DAG, "consumer", schedule="often")
+    post(world, "a", 150)
+    world.wait(120)
+    world.edit(DAG, "consumer", schedule=None)
+    post(world, "a", 150)
+    world.wait(120)
+    assert consumed(world) == []
+    produce(world, "b")
+    assert (numbers(world, "a"), numbers(world, "b")) == ([*range(1, 301)], [1])
+
+
+def test_a_full_asset_holds_back_outside_posts_alone(world, monkeypatch):
+    monkeypatch.setattr(limits, "WAITING_EVENTS", 200)
+    paused_consumer(world, all=["a"])
+    world.dag("eager", work("see"), assets={"all": ["a"]})
+    post(world, "a", 256)
+    post(world, "a", 2)
+    produce(world, "a")
+    status = world.get(ASSET, names.asset_name("a"))["status"]
+    assert (status["acknowledged"], status["conditions"][0]["reason"]) == ([], "TooManyWaiting")
+    assert "wait for consumer," in status["conditions"][0]["message"]
+    assert "owedEvents" not in world.runs("a")[0]["status"]
+    assert numbers(world, "a", "eager") == [*range(1, 258)]
+    unpause(world)
+    assert numbers(world, "a") == numbers(world, "a", "eager") == [*range(1, 260)]
+
+
+def test_deleting_the_consumer_frees_its_events(world):
+    paused_consumer(world, all=["a"])
+    post(world, "a", 250)
+    world.wait(120)
+    assert len(event_pages(world)) == 2
+    world.do(world.store.delete(DAG, "ns", "consumer"))
+    world.wait(1)
+    assert event_pages(world) == []
+
+
+def test_a_lost_page_is_reported_and_the_other_events_go_on(world):
+    class Observer:
+        status_written = tasks_written = staticmethod(lambda *_: None)
+        warn = staticmethod(lambda kind, metadata, reason, message: warnings.append(reason))
+
+    warnings = []
+    paused_consumer(world, all=["a"])
+    world._replicas[-1].controller.shared.observer = Observer()
+    post(world, "a", 250)
+    world.do(world.store.delete(REVISION, "ns", event_pages(world)[0]))
+    unpause(world)
+    assert (warnings, numbers(world, "a")) == (["EventsLost"], [*range(101, 251)])
+
+
+def test_an_event_that_is_delivered_again_after_a_hundred_others_counts_once(world, monkeypatch):
+    write_status = world.store.write_status
+
+    async def keeps_the_event_owed(kind, metadata, status):
+        if kind is DAG_RUN and world.get(kind, metadata["name"]).get("status", {}).get("owedEvents"):
+            raise Throttled("too many requests")
+        return await write_status(kind, metadata, status)
+
+    paused_consumer(world, all=["a"])
+    with monkeypatch.context() as patch:
+        patch.setattr(world.store, "write_status", keeps_the_event_owed)
+        produce(world, "a")
+        post(world, "a", 150)
+    world.restart()
+    unpause(world)
+    assert numbers(world, "a") == [*range(1, 152)]

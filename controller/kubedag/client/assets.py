@@ -4,7 +4,7 @@ import json
 import secrets
 from contextlib import suppress
 
-from kubedag.client.finding import Place, name_of
+from kubedag.client.finding import Place, condition, name_of
 from kubedag.client.following import follow
 from kubedag.client.params import json_object
 from kubedag.model import limits, names
@@ -33,7 +33,13 @@ async def post(place: Place, uri: str, request: Json) -> Json:
                 return await place.api.create(
                     ASSET, {"metadata": metadata, "spec": {"uri": uri, "requests": [request]}}
                 )
-            done = {request["id"], *_status(asset).acknowledged}
+            status = _status(asset)
+            if status.is_full and request["id"] not in (*status.acknowledged, *(each.id for each in status.events)):
+                raise KubedagError(
+                    f"{limits.WAITING_EVENTS:,} events of {uri} wait for a consumer, which is the limit for posts from "
+                    "outside. Unpause or mend the Dag that is behind, and post again."
+                )
+            done = {request["id"], *status.acknowledged}
             requests = [*(each for each in asset["spec"].get("requests", ()) if each["id"] not in done), request]
             patch = {
                 "metadata": {"resourceVersion": asset["metadata"]["resourceVersion"]},
@@ -47,6 +53,9 @@ async def recorded(place: Place, asset: Json, request: Json) -> AssetEvent | Non
     generation = asset["metadata"]["generation"]
     async for latest in follow(place, ASSET, asset, lambda item: _status(item).observed_generation >= generation):
         asset = latest
+    waits = any(each["id"] == request["id"] for each in asset["spec"].get("requests", ()))
+    if waits and request["id"] not in _status(asset).acknowledged:
+        raise KubedagError(f"the request is stored, and is no event yet. {condition(asset, 'Ready').get('message')}")
     return next((each for each in _status(asset).events if each.id == request["id"]), None)
 
 

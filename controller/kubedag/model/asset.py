@@ -1,6 +1,5 @@
 """The Asset resource, and the condition on assets that starts a Dag's runs."""
 
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -39,11 +38,20 @@ class AssetCondition(Model):
 
     @property
     def uris(self) -> list[str]:
-        def walk(term: Any) -> Iterator[str]:
-            for each in term.get("all") or term["any"]:
-                yield from [each] if isinstance(each, str) else walk(each)
+        return uris_in({"all": self.all, "any": self.any})
 
-        return list(dict.fromkeys(walk({"all": self.all, "any": self.any})))
+
+def uris_in(condition: Json) -> list[str]:
+    """It takes a condition that is not checked too, however deep."""
+    found: dict[str, None] = {}
+    terms: list[object] = [condition]
+    while terms:
+        term = terms.pop()
+        if isinstance(term, str):
+            found[term] = None
+        elif isinstance(term, dict | list):
+            terms += reversed(term.values() if isinstance(term, dict) else term)
+    return list(found)
 
 
 class EventRequest(Model):
@@ -93,6 +101,19 @@ class AssetEvent(Model):
     """What came with a request, as JSON text."""
 
 
+class EventPage(Record):
+    """Events that a consumer has yet to have."""
+
+    name: str
+    """The ControllerRevision that holds them."""
+    sha256: str
+    """Its hash, checked at each reading."""
+    count: int
+    """How many."""
+    through: datetime
+    """The time of the latest."""
+
+
 class AssetStatus(Record):
     """Its events."""
 
@@ -106,5 +127,15 @@ class AssetStatus(Record):
     """The time of the latest."""
     events: list[AssetEvent] = Field(default_factory=list)
     """The latest events, oldest first."""
+    pages: list[EventPage] = Field(default_factory=list)
+    """Where earlier events are kept until every consumer has had them, oldest first."""
     acknowledged: list[str] = Field(default_factory=list)
     """The ids in `spec.requests` that have become events."""
+
+    @property
+    def is_full(self) -> bool:
+        """Whether so many events wait that none is taken from outside."""
+        return sum(page.count for page in self.pages) >= limits.WAITING_EVENTS
+
+    def wire(self) -> Json:
+        return {key: value for key, value in super().wire().items() if key != "pages" or value}

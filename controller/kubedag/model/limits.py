@@ -16,6 +16,11 @@ INSTANCES = 250_000
 REQUESTS = 256
 URI_LENGTH = 1500
 EVENT_EXTRA_BYTES = 2 * KIB
+LISTED_EVENTS = 100
+WAITING_EVENTS = 10_000
+# The events of one run. They are in its spec, which each write of its status stores again.
+RUN_EVENTS = 500
+RUN_EVENT_BYTES = 256 * KIB
 CONTINUATION_BYTES = 3 * KIB
 
 # Client-side apply copies the manifest into an annotation, and annotations end here.

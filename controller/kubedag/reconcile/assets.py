@@ -1,33 +1,29 @@
-"""Assets: recording their events, each once, and starting the runs that they call for."""
+"""Records the events of assets, each once."""
 
 import asyncio
 import json
-from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import Any
 
 from kubedag.model import limits, names
-from kubedag.model.asset import AssetCondition, AssetEvent, AssetSpec, AssetStatus
-from kubedag.model.base import Json, stamp
+from kubedag.model.asset import AssetEvent, AssetSpec, AssetStatus
+from kubedag.model.base import Json
 from kubedag.model.kinds import ASSET
 from kubedag.model.parsing import parse
 from kubedag.model.problems import Invalid, Problem
-from kubedag.reconcile.family import Family
+from kubedag.reconcile import event_pages
 from kubedag.reconcile.ports import Conflict
-from kubedag.reconcile.records import DagRecord, Key, Resource
+from kubedag.reconcile.records import Key, Resource
 from kubedag.reconcile.shared import Shared, readiness
 
-KEPT_EVENTS = 100
-EVENTS_IN_A_RUN = 100
 _TICK = timedelta(microseconds=1)
 
 
-def _lock(shared: Shared, namespace: str, uri: str) -> asyncio.Lock:
+def lock(shared: Shared, namespace: str, uri: str) -> asyncio.Lock:
     """Consumers go by the events' times, so these must be stored in order."""
     return shared.lock("asset", namespace, uri)
 
 
-async def _ensure(shared: Shared, namespace: str, uri: str) -> Resource:
+async def ensure(shared: Shared, namespace: str, uri: str) -> Resource:
     if not shared.world.assets(namespace, uri):
         await shared.create(
             ASSET, {"metadata": {"namespace": namespace, "name": names.asset_name(uri)}, "spec": {"uri": uri}}
@@ -37,42 +33,59 @@ async def _ensure(shared: Shared, namespace: str, uri: str) -> Resource:
     raise Conflict(f"the Asset {names.asset_name(uri)} is being deleted, or has another URI")
 
 
-def _events(shared: Shared, namespace: str, uri: str) -> list[AssetEvent]:
-    statuses = (AssetStatus.model_validate(each.status) for each in shared.world.assets(namespace, uri))
-    return sorted((event for status in statuses for event in status.events), key=lambda event: event.time)
+def updated_at(shared: Shared, namespace: str, uri: str) -> datetime | None:
+    texts = (each.status.get("updatedAt") for each in shared.world.assets(namespace, uri))
+    return max(map(datetime.fromisoformat, filter(None, texts)), default=None)
 
 
-def _with_events(shared: Shared, asset: Resource, sources: list[Json]) -> AssetStatus:
-    status, uri = AssetStatus.model_validate(asset.status), asset.spec["uri"]
-    times = [event.time + _TICK for event in _events(shared, asset.metadata["namespace"], uri)[-1:]]
-    start = max([shared.clock.now(), *times])
+def _is_owed(shared: Shared, namespace: str, event: AssetEvent) -> bool:
+    """Whether its run may deliver it again. Only an event that is still listed is known for a repeat."""
+    run = shared.world.runs.get((namespace, event.run or ""))
+    return bool(run and run.body and any(each["id"] == event.id for each in run.body["status"].get("owedEvents", ())))
+
+
+async def _with_events(shared: Shared, asset: Resource, status: AssetStatus, sources: list[Json]) -> AssetStatus:
+    """Takes no more than the status lists, so that none leaves the list before it was stored there."""
+    if not sources:
+        return status
+    namespace, uri, now = asset.metadata["namespace"], asset.spec["uri"], shared.clock.now()
+    latest = updated_at(shared, namespace, uri)
+    start = max(now, latest + _TICK) if latest else now
     new = [
         AssetEvent.model_validate({"uri": uri, "number": status.count + at + 1, "time": start + at * _TICK, **source})
         for at, source in enumerate(sources)
     ]
-    events = [*status.events, *new][-KEPT_EVENTS:]
-    return status.model_copy(
-        update={"count": status.count + len(new), "events": events, "updated_at": events[-1].time if events else None}
-    )
+    events = [*status.events, *new]
+    leaving, staying = events[: -limits.LISTED_EVENTS], events[-limits.LISTED_EVENTS :]
+    update = {
+        "count": status.count + len(new),
+        "updated_at": new[-1].time,
+        "pages": await event_pages.keep(shared, asset, status, leaving),
+        "events": [*(each for each in leaving if _is_owed(shared, namespace, each)), *staying],
+    }
+    return status.model_copy(update=update)
 
 
 async def record(shared: Shared, namespace: str, uri: str, source: Json) -> None:
-    """A task's event. Its id is the same each time it is delivered."""
-    async with _lock(shared, namespace, uri):
-        asset = await _ensure(shared, namespace, uri)
-        if not any(event.id == source["id"] for event in _events(shared, namespace, uri)):
-            await shared.write_status(ASSET, asset.metadata, _with_events(shared, asset, [source]).wire())
+    """A task's event, which is taken however many wait. Its id is the same each time it is delivered."""
+    async with lock(shared, namespace, uri):
+        asset = await ensure(shared, namespace, uri)
+        listed = (event for each in shared.world.assets(namespace, uri) for event in each.status.get("events", ()))
+        if not any(event["id"] == source["id"] for event in listed):
+            status = await _with_events(shared, asset, AssetStatus.model_validate(asset.status), [source])
+            await shared.write_status(ASSET, asset.metadata, status.wire())
 
 
-async def step(shared: Shared, key: Key) -> None:
-    """Turns an Asset's requests into events."""
+async def step(shared: Shared, key: Key) -> datetime | None:
+    """Turns an Asset's requests into events, and deletes the pages that every consumer has had."""
     if not (asset := shared.world.named(ASSET, key[0]).get(key[1])):
-        return
-    async with _lock(shared, key[0], asset.spec["uri"]):
+        return None
+    async with lock(shared, key[0], asset.spec["uri"]):
         asset = shared.world.named(ASSET, key[0]).get(key[1], asset)
-        old, requests = AssetStatus.model_validate(asset.status), parse(AssetSpec, asset.spec).requests
-        taken = {*old.acknowledged, *(event.id for event in old.events)}
-        sources, problems = [], []
+        status, requests = AssetStatus.model_validate(asset.status), parse(AssetSpec, asset.spec).requests
+        status = status.model_copy(update={"pages": await event_pages.drop_consumed(shared, asset, status)})
+        taken = {*status.acknowledged, *(event.id for event in status.events)}
+        sources, problems = list[Json](), list[Problem]()
         for at, request in enumerate(requests):
             extra = json.dumps(request.extra) if request.extra else None
             if len(extra or "") > limits.EVENT_EXTRA_BYTES:
@@ -82,54 +95,25 @@ async def step(shared: Shared, key: Key) -> None:
                 problems.append(Problem(("spec", "requests", at, "extra"), message, "TooLarge"))
             elif request.id not in taken:
                 sources.append({"id": request.id, "extra": extra})
-                taken.add(request.id)
+        if sources and status.is_full:
+            problems.append(_too_many_wait(shared, asset, status))
+        batch = [] if status.is_full else sources[: limits.LISTED_EVENTS]
+        taken |= {each["id"] for each in batch}
         generation, invalid = asset.metadata["generation"], Invalid(*problems) if problems else None
-        update = {
-            "observed_generation": generation,
-            "conditions": readiness(invalid, generation, old.conditions, shared.clock.now()),
-            "acknowledged": [each.id for each in requests if each.id in taken],
-        }
-        await shared.report(
-            ASSET, asset.metadata, asset.status, _with_events(shared, asset, sources).model_copy(update=update)
-        )
+        update: Json = {"acknowledged": [each.id for each in requests if each.id in taken]}
+        if status.is_full or batch == sources:  # or this write wakes us for the rest
+            update["observed_generation"] = generation
+            update["conditions"] = readiness(invalid, generation, status.conditions, shared.clock.now())
+        status = await _with_events(shared, asset, status, batch)
+        await shared.report(ASSET, asset.metadata, asset.status, status.model_copy(update=update))
+    # A consumer's progress wakes us too.
+    return next((end for page in status.pages if (end := page.through + event_pages.GRACE) > shared.clock.now()), None)
 
 
-def _holds(term: Any, fresh: Mapping[str, list[AssetEvent]]) -> bool:
-    if isinstance(term, str):
-        return bool(fresh[term])
-    return (all if term.get("all") else any)(_holds(each, fresh) for each in term.get("all") or term["any"])
-
-
-async def consume(
-    shared: Shared, dag: DagRecord, family: Family, condition: AssetCondition, stored: Mapping[str, datetime]
-) -> tuple[dict[str, datetime], list[str]]:
-    """Starts a run if the condition holds. Returns the cursors, and the assets that have had no event since.
-
-    The run holds the events that it consumed, and its name derives from the cursors before it. So whichever of the run
-    and the Dag's status a crash leaves behind, a set of events starts one run.
-    """
-    namespace, born = dag.metadata["namespace"], datetime.fromisoformat(dag.metadata["creationTimestamp"])
-
-    def cursors() -> dict[str, datetime]:
-        times = {uri: [each[uri] for each in (stored, family.consumed) if uri in each] for uri in condition.uris}
-        return {uri: max(found) for uri, found in times.items() if found}
-
-    def unconsumed(before: Mapping[str, datetime]) -> dict[str, list[AssetEvent]]:
-        since = {uri: max(before.get(uri, born), born) for uri in condition.uris}
-        return {uri: [each for each in _events(shared, namespace, uri) if each.time > at] for uri, at in since.items()}
-
-    for uri in condition.uris:  # so that an outside producer finds something to append to
-        await _ensure(shared, namespace, uri)
-    before = cursors()
-    fresh = unconsumed(before)
-    if _holds({"all": condition.all, "any": condition.any}, fresh) and family.has_room(dag):
-        share = max(EVENTS_IN_A_RUN // len(fresh), 1)
-        events = sorted((each for found in fresh.values() for each in found[-share:]), key=lambda each: each.time)
-        name = f"{names.run_prefix(dag.dag_id)}-{names.digest(*sorted((family.consumed | before).items()))}"
-        spec = {
-            "runType": "asset_triggered",
-            "runAfter": stamp(shared.clock.now()),
-            "assetEvents": [each.wire() for each in events],
-        }
-        await shared.create_run(dag, name, spec)
-    return cursors(), [uri for uri, found in unconsumed(cursors()).items() if not found]
+def _too_many_wait(shared: Shared, asset: Resource, status: AssetStatus) -> Problem:
+    behind = [dag_id for dag_id, at in event_pages.cursors(shared, asset).items() if at < status.pages[0].through]
+    message = (
+        f"{limits.WAITING_EVENTS:,} events wait for {', '.join(behind) or 'their consumers'}, which is the limit for "
+        "posts from outside. These requests are taken once runs have consumed some. Unpause or mend what is behind."
+    )
+    return Problem(("spec", "requests"), message, "TooManyWaiting")

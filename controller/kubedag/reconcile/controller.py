@@ -131,11 +131,18 @@ class Controller:
         facts = [each and (each.metadata["uid"], each.metadata["generation"], each.paused) for each in (old, new)]
         for record in filter(None, (old, new)):
             self._dags.wake(key_of(record.metadata))
+            self._wake_paged_assets(record)
             if facts[0] != facts[1]:
                 family = self.world.family(record)
                 self._wake_around(record.metadata["namespace"], record.dag_id, family)
                 for uid in family.active:
                     self._wake_run(uid)
+
+    def _wake_paged_assets(self, consumer: DagRecord) -> None:
+        for uri in consumer.asset_uris:
+            for asset in self.world.assets(consumer.metadata["namespace"], uri):
+                if asset.status.get("pages"):
+                    self._resources[ASSET].wake(key_of(asset.metadata))
 
     def run_changed(self, old: RunRecord | None, new: RunRecord | None) -> None:
         run = new or old
@@ -177,14 +184,8 @@ class Controller:
         namespace, name = key_of(resource.metadata)
         self._resources[kind].wake((namespace, name))
         if kind is ASSET:
-            for key, dag in self.world.dags.items():
-                if (
-                    key[0] == namespace
-                    and dag.checked
-                    and dag.checked.assets
-                    and resource.spec["uri"] in dag.checked.assets.uris
-                ):
-                    self._dags.wake(key)
+            for dag in self.world.consumers(namespace, resource.spec["uri"]):
+                self._dags.wake(key_of(dag.metadata))
         facts = [each and (each.spec, each.metadata["annotations"]) for each in (old, new)]
         if kind in (POOL, BACKFILL) and facts[0] != facts[1]:
             for uid in list(self._run_workers):

@@ -9,7 +9,7 @@ from kubedag.model.base import Json, stamp
 from kubedag.model.dag import DagStatus
 from kubedag.model.kinds import DAG
 from kubedag.model.problems import Invalid, Problem
-from kubedag.reconcile import assets
+from kubedag.reconcile import consumers
 from kubedag.reconcile.family import Family
 from kubedag.reconcile.records import Checked, DagRecord, Key
 from kubedag.reconcile.shared import Shared, readiness
@@ -47,7 +47,7 @@ async def step(shared: Shared, key: Key) -> datetime | None:
                 shared, dag, checked, status.model_copy(update={"next_run": due}), due
             )
     if checked.assets and shared.on_cluster:
-        consumed, awaited = await assets.consume(shared, dag, family, checked.assets, status.consumed or {})
+        consumed, awaited = await consumers.consume(shared, dag, family, checked.assets, status.consumed or {})
         status = status.model_copy(update={"consumed": consumed or None, "awaited": awaited})
     await shared.report(DAG, dag.metadata, dag.status, status)
     return wake

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from kubedag.engine.timetable import Timetable
 from kubedag.model import names
-from kubedag.model.asset import AssetCondition
+from kubedag.model.asset import AssetCondition, uris_in
 from kubedag.model.base import Json
 from kubedag.model.dag import DagSpec
 from kubedag.model.problems import Invalid
@@ -81,6 +81,7 @@ class DagRecord:
     paused: bool
     catchup: bool
     max_active_runs: int
+    asset_uris: tuple[str, ...]
     packed_spec: bytes
     checked: Checked | None = None
     saved_at: datetime | None = None
@@ -101,6 +102,7 @@ class DagRecord:
             paused=bool(spec.get("paused")) or is_paused(metadata),
             catchup=bool(spec.get("catchup")),
             max_active_runs=spec.get("maxActiveRuns", DagSpec.model_fields["max_active_runs"].default),
+            asset_uris=tuple(uris_in(spec.get("assets", {}))),
             # The standard encoder, since orjson refuses the deep nesting that we want to report properly.
             packed_spec=same.packed_spec if same else zlib.compress(json.dumps(spec).encode(), 1),
             checked=same.checked if same else None,

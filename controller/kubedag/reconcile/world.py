@@ -72,6 +72,9 @@ class World:
         found = self._assets.get((namespace, uri), {}).values()
         return sorted(found, key=lambda each: (each.metadata["creationTimestamp"], each.metadata["name"]))
 
+    def consumers(self, namespace: str, uri: str) -> list[DagRecord]:
+        return [dag for key, dag in self.dags.items() if uri in dag.asset_uris and key[0] == namespace]
+
     def named(self, kind: Kind, namespace: str) -> dict[str, Resource]:
         return self.resources[kind].get(namespace, {})
 
