@@ -48,7 +48,7 @@ spec:
             description: A dataset that tasks produce and Dags consume.
             properties:
               uri:
-                description: Its name in `outlets` and `spec.assets`.
+                description: Its name in `outlets` and `spec.assets`. It cannot change.
                 maxLength: 1500
                 minLength: 1
                 type: string
@@ -80,6 +80,10 @@ spec:
             required:
             - uri
             type: object
+            x-kubernetes-validations:
+            - rule: 'has(self.uri) ? has(oldSelf.uri) && self.uri == oldSelf.uri : !has(oldSelf.uri)'
+              message: uri cannot change; create another Asset
+              fieldPath: .uri
           status:
             description: Its events.
             properties:

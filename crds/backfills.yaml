@@ -58,7 +58,7 @@ spec:
             description: Runs a Dag for each of its logical dates in a range.
             properties:
               dag:
-                description: The Dag's `dagId`.
+                description: The Dag's `dagId`. It cannot change.
                 maxLength: 250
                 minLength: 1
                 type: string
@@ -66,7 +66,7 @@ spec:
                 - message: dag cannot change
                   rule: self == oldSelf
               from:
-                description: The earliest logical date; without a zone it is in the Dag's.
+                description: The earliest logical date; without a zone it is in the Dag's. It cannot change.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -74,7 +74,7 @@ spec:
                   rule: self == oldSelf
               to:
                 description: The latest logical date, inclusive. A bare date covers its day. Periods that are not over are
-                  left out.
+                  left out. It cannot change.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -107,7 +107,7 @@ spec:
                 - completed
                 type: string
               backwards:
-                description: Newest date first. It cannot go with `dependsOnPast`.
+                description: Newest date first. It cannot go with `dependsOnPast`. It cannot change.
                 type: boolean
                 x-kubernetes-validations:
                 - message: the order cannot change
@@ -120,6 +120,19 @@ spec:
             - from
             - to
             type: object
+            x-kubernetes-validations:
+            - rule: 'has(self.dag) ? has(oldSelf.dag) && self.dag == oldSelf.dag : !has(oldSelf.dag)'
+              message: dag cannot change; create another Backfill
+              fieldPath: .dag
+            - rule: 'has(self.from) ? has(oldSelf.from) && self.from == oldSelf.from : !has(oldSelf.from)'
+              message: from cannot change; create another Backfill
+              fieldPath: .from
+            - rule: 'has(self.to) ? has(oldSelf.to) && self.to == oldSelf.to : !has(oldSelf.to)'
+              message: to cannot change; create another Backfill
+              fieldPath: .to
+            - rule: (has(self.backwards) && self.backwards) == (has(oldSelf.backwards) && oldSelf.backwards)
+              message: backwards cannot change; create another Backfill
+              fieldPath: .backwards
           status:
             description: How far it has come.
             properties:

@@ -42,13 +42,17 @@ spec:
             description: Whose history it is.
             properties:
               dag:
-                description: The Dag's `dagId`.
+                description: The Dag's `dagId`. It cannot change.
                 maxLength: 250
                 minLength: 1
                 type: string
             required:
             - dag
             type: object
+            x-kubernetes-validations:
+            - rule: 'has(self.dag) ? has(oldSelf.dag) && self.dag == oldSelf.dag : !has(oldSelf.dag)'
+              message: dag cannot change; create another DagHistory
+              fieldPath: .dag
           status:
             description: The logical dates whose runs retention has deleted.
             properties:

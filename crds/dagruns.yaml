@@ -58,7 +58,7 @@ spec:
             description: Which DAG to run, for which date and with which params. Only `requests` may change.
             properties:
               dag:
-                description: The Dag's `dagId`.
+                description: The Dag's `dagId`. It cannot change.
                 maxLength: 250
                 minLength: 1
                 type: string
@@ -72,20 +72,21 @@ spec:
                 - message: logicalDate cannot change; create another run
                   rule: self == oldSelf
                 description: The date that the run is for; without a zone it is in the Dag's. Without it `ds` and its kin
-                  are undefined.
+                  are undefined. It cannot change.
               runId:
                 maxLength: 250
                 minLength: 1
                 pattern: ^[A-Za-z0-9_.~:+-]+$
                 type: string
                 description: Airflow's `run_id`. It defaults to Airflow's form, such as `manual__2026-03-01T21:00:00+00:00`.
+                  It cannot change.
               params:
                 description: Values for the Dag's params; also `dag_run.conf`.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               tasks:
                 description: Run only these tasks (ids, group ids or patterns). The others are `removed`, and nothing waits
-                  for them.
+                  for them. It cannot change.
                 items:
                   maxLength: 300
                   minLength: 1
@@ -160,7 +161,7 @@ spec:
                 type: boolean
               runType:
                 description: 'Who made the run. Only the operator sets another than `manual`. A `late` run has no tasks: it
-                  sends the alerts for a run that was due and could not be created. Default: manual.'
+                  sends the alerts for a run that was due and could not be created. Default: manual. It cannot change.'
                 enum:
                 - manual
                 - scheduled
@@ -193,9 +194,9 @@ spec:
                 description: The Backfill that made it.
               triggeredBy:
                 type: string
-                description: The run and the `triggerDag` task that made it, as `RUN/TASK`.
+                description: The run and the `triggerDag` task that made it, as `RUN/TASK`. It cannot change.
               assetEvents:
-                description: The events that started it.
+                description: The events that started it. It cannot change.
                 items:
                   description: One update of an asset.
                   properties:
@@ -238,6 +239,28 @@ spec:
             required:
             - dag
             type: object
+            x-kubernetes-validations:
+            - rule: 'has(self.dag) ? has(oldSelf.dag) && self.dag == oldSelf.dag : !has(oldSelf.dag)'
+              message: dag cannot change; create another DagRun
+              fieldPath: .dag
+            - rule: 'has(self.logicalDate) ? has(oldSelf.logicalDate) && self.logicalDate == oldSelf.logicalDate : !has(oldSelf.logicalDate)'
+              message: logicalDate cannot change; create another DagRun
+              fieldPath: .logicalDate
+            - rule: 'has(self.runId) ? has(oldSelf.runId) && self.runId == oldSelf.runId : !has(oldSelf.runId)'
+              message: runId cannot change; create another DagRun
+              fieldPath: .runId
+            - rule: 'has(self.tasks) ? has(oldSelf.tasks) && self.tasks == oldSelf.tasks : !has(oldSelf.tasks)'
+              message: tasks cannot change; create another DagRun
+              fieldPath: .tasks
+            - rule: 'has(self.runType) ? has(oldSelf.runType) && self.runType == oldSelf.runType : !has(oldSelf.runType)'
+              message: runType cannot change; create another DagRun
+              fieldPath: .runType
+            - rule: 'has(self.triggeredBy) ? has(oldSelf.triggeredBy) && self.triggeredBy == oldSelf.triggeredBy : !has(oldSelf.triggeredBy)'
+              message: triggeredBy cannot change; create another DagRun
+              fieldPath: .triggeredBy
+            - rule: 'has(self.assetEvents) ? has(oldSelf.assetEvents) && self.assetEvents == oldSelf.assetEvents : !has(oldSelf.assetEvents)'
+              message: assetEvents cannot change; create another DagRun
+              fieldPath: .assetEvents
           status:
             description: The run's state, and its tasks' states and XComs.
             properties:

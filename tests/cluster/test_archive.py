@@ -106,7 +106,7 @@ def test_history_takes_the_rights_of_the_live_thing(ns, make_namespace):
     name = name_of(run)
     viewer, operator = ns.account("viewer", "kubedag-view"), ns.account("operator", "kubedag-operate")
     for note in ("kubedag.io/archived", "kubedag.io/origin"):
-        with pytest.raises(ApiError, match="only the server"):
+        with pytest.raises(ApiError, match="only the operator and the server"):
             operator.patch("DagRun", name, {"metadata": {"annotations": {note: "mine"}}})
     retire(ns, run)
 

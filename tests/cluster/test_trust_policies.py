@@ -1,10 +1,15 @@
 """No borrowed rights: each admission policy and role, tried with a real account that lacks the right."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pytest
 
+from kubedag.client import trigger
+from kubedag.model import names
+from kubedag.model.kinds import DAG_RUN, OURS
+from kubedag.model.schema import structural
 from tests.support.api import ApiError, Json
 from tests.support.cluster import Cluster
 from tests.support.commands import CHART
@@ -26,6 +31,7 @@ PAGE = {"apiVersion": API_VERSION, "kind": "DagRunPage", "metadata": {"name": "x
 DAG = resource("Dag", "x", tasks=TASKS)
 PROFILE = resource("PodProfile", "x", resources={"limits": {"memory": "64Mi"}})
 POOL = resource("Pool", "x", slots=1)
+EVENT = {"uri": "s3://a", "number": 1, "time": "2100-01-01T00:00:00Z", "id": "e"}
 
 
 def dagrun(name: str = "x", **spec: object) -> Json:
@@ -171,6 +177,9 @@ def test_the_garbage_collector_can_still_orphan_a_page(ns):
     [
         pytest.param(dagrun(runType="scheduled"), "spec.runType", id="scheduled"),
         pytest.param(dagrun(runType="backfill"), "spec.runType", id="backfill"),
+        pytest.param(dagrun(backfill="b"), "spec.backfill", id="of-a-backfill"),
+        pytest.param(dagrun(triggeredBy="run/task"), "spec.triggeredBy", id="triggered"),
+        pytest.param(dagrun(assetEvents=[EVENT]), "spec.assetEvents", id="events"),
         pytest.param(dagrun("etl-20260301t210000"), "date and time", id="name"),
         pytest.param(dagrun("etl-20260301t210000z500"), "date and time", id="name-with-fraction"),
         pytest.param(annotated(dagrun(), "1234"), UID, id="uid"),
@@ -183,16 +192,10 @@ def test_only_the_operator_and_admins_create_the_operators_runs(ns, operator, ma
         assert name_of(privileged.create(manifest, dryRun="All")) == name_of(manifest)
 
 
-def test_a_manual_run_cannot_become_a_scheduled_one(writer):
-    writer.create(dagrun())
-    with forbidden("spec.runType"):
-        writer.patch("DagRun", "x", {"spec": {"runType": "scheduled"}})
-
-
 def test_a_run_keeps_the_params_that_were_checked(writer):
     for name, spec in (("given", {"params": {"region": "eu"}}), ("none", {})):
         writer.create(dagrun(name, **spec))
-        with forbidden("spec.params cannot change"):
+        with forbidden("only requests can change"):
             writer.patch("DagRun", name, {"spec": {"params": {"region": "other"}}})
     writer.create(dagrun(params={"a": [1, 1.5, {"b": None}]}))
     writer.patch("DagRun", "x", {"metadata": {"labels": {"team": "sales"}}})
@@ -209,6 +212,107 @@ def test_the_uid_annotation_stays_as_it_is(ns, writer, value):
     ns.create(annotated(dagrun(), "1234"))
     with forbidden(UID):
         writer.patch("DagRun", "x", {"metadata": {"annotations": {UID: value}}})
+
+
+def test_leaving_tasks_out_needs_the_verb_of_requests(ns, writer):
+    user, on_call = ns.account("user", "kubedag-trigger"), ns.account("on-call", "kubedag-operate")
+    runs = [dagrun(tasks=["pay"]), dagrun(tasks=["*"]), dagrun(ignoreDependsOnPast=True)]
+    for manifest in (*runs, backfill(tasks=["pay"]), backfill(cancelled=True)):
+        with forbidden('verb "request"'):
+            user.create(manifest)
+        on_call.create(manifest, dryRun="All")
+
+    user.create(dagrun(tasks=[], ignoreDependsOnPast=False))
+    user.create(backfill(tasks=[]))
+    for change in ({"tasks": ["pay"]}, {"cancelled": True}):
+        with forbidden('verb "request"'):
+            writer.patch("Backfill", "x", {"spec": change})
+    # Nor can someone else's choice of tasks be given other params.
+    on_call.create(backfill("part", tasks=["pay"]))
+    with forbidden('verb "request"'):
+        writer.patch("Backfill", "part", {"spec": {"params": {"amount": 9}}})
+
+
+def test_a_request_stays_as_it_was_made(ns):
+    ns.create(dagrun(requests=[CLEAR | {"by": "alice", "note": "why"}]))
+    on_call = ns.account("on-call", "kubedag-operate")
+    for requests in ([CLEAR], None):
+        with forbidden("cannot change; add another"):
+            on_call.patch("DagRun", "x", {"spec": {"requests": requests}})
+
+
+def test_no_annotation_or_label_of_a_run_can_be_forged(ns, writer):
+    ours = [value for name, value in vars(names).items() if name.endswith("_ANNOTATION")]
+    ns.create(dagrun())
+    kept = ns.create(dagrun("kept") | {"metadata": {"name": "kept", "annotations": dict.fromkeys(ours, "1")}})
+    for name in (*ours, "kubedag.io/of-a-later-release"):
+        with forbidden("annotations under kubedag.io/"):
+            writer.create(dagrun() | {"metadata": {"name": "new", "annotations": {name: "1"}}})
+        with forbidden("annotations under kubedag.io/"):
+            writer.patch("DagRun", "x", {"metadata": {"annotations": {name: "1"}}})
+    for name in set(ours) - {names.ARCHIVED_ANNOTATION}:
+        with forbidden("annotations under kubedag.io/"):
+            writer.patch("DagRun", name_of(kept), {"metadata": {"annotations": {name: None}}})
+    writer.patch("DagRun", "kept", {"metadata": {"annotations": {names.ARCHIVED_ANNOTATION: None, "team": "sales"}}})
+
+    hidden = {"labels": {names.DAG_LABEL: "another"}}
+    with forbidden("must be the run's spec.dag"):
+        writer.create(dagrun() | {"metadata": {"name": "new", **hidden}})
+    with forbidden("must be the run's spec.dag"):
+        writer.patch("DagRun", "x", {"metadata": hidden})
+    for dag in ("absent", "données"):
+        name = name_of(writer.create(trigger.manifest(ns.name, {"dag": dag})))
+        writer.patch("DagRun", name, {"metadata": {"labels": {"team": "sales"}}})
+
+
+def test_an_owner_is_no_way_to_delete(ns):
+    owner = ns.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "owner"}})
+    reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"]}
+    on_call, editor = ns.account("on-call", "kubedag-operate"), ns.account("editor", "kubedag-edit")
+    for manifest in (DAG, POOL, dagrun(), backfill(), resource("Asset", "x", uri="s3://a")):
+        ns.create(manifest)
+        with forbidden("right to delete"):
+            on_call.patch(manifest["kind"], "x", {"metadata": {"ownerReferences": [reference]}})
+        editor.patch(manifest["kind"], "x", {"metadata": {"ownerReferences": [reference]}})
+
+
+def samples(field: Json) -> list:
+    """Two values that the field's schema takes."""
+    if "enum" in field:
+        return field["enum"][:2]
+    if "items" in field:
+        return [[each] for each in samples(field["items"])]
+    if "properties" in field:
+        parts = {name: samples(field["properties"][name]) for name in field["required"]}
+        return [{name: values[at] for name, values in parts.items()} for at in (0, 1)]
+    if field.get("format") == "date-time":
+        return ["2026-01-01T00:00:00Z", "2026-01-02T00:00:00Z"]
+    return {"boolean": [True, False], "integer": [1, 2], "object": [{"a": 1}, {"a": 2}]}.get(field["type"], ["a", "b"])
+
+
+@pytest.mark.parametrize("kind", [each for each in OURS if each.changeable is not None], ids=lambda kind: kind.name)
+def test_no_fixed_field_can_be_changed_added_or_removed(ns, kind):
+    """It walks the model, so it also tries each field that is added later."""
+    request = {"apiGroups": ["kubedag.io"], "resources": ["dagruns"], "verbs": ["request"]}
+    user, schema = ns.account("user", rules=[EVERY_USUAL_VERB, request]), structural(kind.spec)
+    values = {name: samples(field) for name, field in schema["properties"].items() if name != "requests"}
+    ns.create(resource(kind.name, "least", **{name: values[name][0] for name in schema["required"]}))
+    ns.create(resource(kind.name, "most", **{name: each[0] for name, each in values.items()}))
+
+    def changes(account, target, name, value):
+        try:
+            account.patch(kind.name, target, {"spec": {name: value}}, dryRun="All")
+        except ApiError as error:
+            assert re.search("cannot change|only requests can change", str(error))  # noqa: PT017
+            return False
+        return True
+
+    for name, (first, second) in values.items():
+        optional = [("least", first), ("most", None)] if name not in schema["required"] else []
+        for target, value in (("most", second), *optional):
+            assert changes(ns, target, name, value) == (name in kind.changeable), (name, value)
+            assert changes(user, target, name, value) == (name in kind.changeable and kind is not DAG_RUN), name
+        assert changes(user, "most", name, first)
 
 
 def test_trigger_starts_runs_and_backfills(ns):

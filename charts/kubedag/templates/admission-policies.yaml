@@ -53,35 +53,73 @@ validations:
         || (oldObject != null && each in oldObject.?spec.?requests.orValue([])))
     reason: Forbidden
     message: a new request's "by" must be your own user name, as kubectl auth whoami shows it; or leave it out
-  # They are checked against the Dag once, and read at each try.
-  - expression: oldObject == null || object.?spec.?params == oldObject.?spec.?params || variables.operates
-    reason: Forbidden
-    message: a run's spec.params cannot change; create another run
   - expression: >-
-      object.?spec.?runType.orValue('manual') == (oldObject == null ? 'manual' : oldObject.?spec.?runType.orValue('manual'))
-      || variables.operates
+      oldObject == null || variables.keepsSpec || variables.operates
+      || oldObject.spec.?requests.orValue([]).all(each, each in object.spec.?requests.orValue([]))
     reason: Forbidden
-    message: only the operator (the verb "operate" on dagruns) sets spec.runType; leave it out
+    message: a request that has been made cannot change; add another
+  # Leaving a task out is as good as marking it, and not waiting for the previous run as good as marking that.
+  - expression: oldObject != null || size(object.spec.?tasks.orValue([])) == 0 || variables.operates || variables.requests
+    reason: Forbidden
+    message: >-
+      spec.tasks leaves the other tasks out, as a mark would, so it needs the verb "request" on dagruns,
+      as in the role kubedag-operate
+  - expression: oldObject != null || !object.spec.?ignoreDependsOnPast.orValue(false) || variables.operates || variables.requests
+    reason: Forbidden
+    message: spec.ignoreDependsOnPast needs the verb "request" on dagruns, as in the role kubedag-operate
+  # The CRD fixes most fields for everyone. This also covers those that the operator changes for a rerun.
+  - expression: >-
+      oldObject == null || variables.keepsSpec || variables.operates
+      || [object.spec, oldObject.spec].all(spec, spec.all(name, name == 'requests' || object.spec[?name] == oldObject.spec[?name]))
+    reason: Forbidden
+    message: of a run's spec only requests can change; create another run
+  - expression: >-
+      oldObject != null || variables.operates
+      || object.spec.?runType.orValue('manual') == 'manual' && size(object.spec.?assetEvents.orValue([])) == 0
+      && !has(object.spec.backfill) && !has(object.spec.triggeredBy)
+    reason: Forbidden
+    message: >-
+      only the operator (the verb "operate" on dagruns) sets spec.runType, spec.assetEvents, spec.backfill and
+      spec.triggeredBy; leave them out
   - expression: >-
       oldObject != null || !object.metadata.name.matches('-[0-9]{8}t[0-9]{6}z?[0-9]*$') || variables.operates
     reason: Forbidden
     message: >-
       only the operator (the verb "operate" on dagruns) uses names that end in a date and time, as scheduled runs do;
       use another name, or generateName
+  # Taking kubedag.io/archived off asks for another copy.
   - expression: >-
-      object.metadata.?annotations[?'kubedag.io/uid']
-      == (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?'kubedag.io/uid'])
+      [object, oldObject].all(each, each == null || each.metadata.?annotations.orValue({}).all(name,
+        !name.startsWith('kubedag.io/')
+        || name == 'kubedag.io/archived' && !object.metadata.?annotations[?name].hasValue()
+        || oldObject != null && object.metadata.?annotations[?name] == oldObject.metadata.?annotations[?name]))
       || variables.operates
     reason: Forbidden
-    message: only the operator (the verb "operate" on dagruns) sets, changes or removes the annotation kubedag.io/uid
+    message: >-
+      only the operator and the server (the verb "operate" on dagruns) set, change or remove a run's annotations under
+      kubedag.io/, such as kubedag.io/uid
+  # A DAG's runs are listed by this label. An id that is no valid label has a digest there, which CEL cannot work out.
   - expression: >-
-      object.metadata.?annotations[?'kubedag.io/origin']
-      == (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?'kubedag.io/origin'])
-      && (oldObject == null || !object.metadata.?annotations[?'kubedag.io/archived'].hasValue()
-        || object.metadata.?annotations[?'kubedag.io/archived'] == oldObject.metadata.?annotations[?'kubedag.io/archived'])
+      object.metadata.?labels[?'kubedag.io/dag'].orValue(object.spec.dag) == object.spec.dag
+      || (oldObject == null
+        ? !object.spec.dag.matches('^[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$')
+        : object.metadata.?labels[?'kubedag.io/dag'] == oldObject.metadata.?labels[?'kubedag.io/dag'])
       || variables.operates
     reason: Forbidden
-    message: only the server (the verb "operate" on dagruns) sets the annotations kubedag.io/origin and kubedag.io/archived
+    message: the label kubedag.io/dag must be the run's spec.dag; or leave it out
+{{- end }}
+
+{{- /* The garbage collector deletes an object whose owner does not exist. */}}
+{{- define "kubedag.policy.owners" }}
+matchConstraints:
+  resourceRules:
+    - {apiGroups: [kubedag.io], apiVersions: ["*"], operations: [UPDATE], resources: ["*"]}
+validations:
+  - expression: >-
+      object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+      || authorizer.requestResource.check('delete').allowed()
+    reason: Forbidden
+    message: changing an object's ownerReferences can have it deleted, so it needs the right to delete it
 {{- end }}
 
 {{- /* The rights are those of controller/kubedag/model/ticket.py. The command line reads the first message. */}}
@@ -135,6 +173,19 @@ validations:
     reason: Forbidden
     message: >-
       a Backfill that reprocesses clears runs, so it needs the verb "request" on dagruns, as in the role kubedag-operate
+  - expression: >-
+      variables.keepsSpec || [object, oldObject].all(each, each == null || size(each.spec.?tasks.orValue([])) == 0)
+      || variables.requests
+    reason: Forbidden
+    message: >-
+      spec.tasks leaves the other tasks out, as a mark would, so it needs the verb "request" on dagruns,
+      as in the role kubedag-operate
+  - expression: >-
+      variables.keepsSpec || [object, oldObject].all(each, each == null || !each.spec.?cancelled.orValue(false))
+      || variables.requests
+    reason: Forbidden
+    message: >-
+      cancelling a Backfill marks runs as failed, so it needs the verb "request" on dagruns, as in the role kubedag-operate
 {{- end }}
 
 {{- define "kubedag.policy.status" }}
@@ -153,7 +204,7 @@ validations:
 {{- end }}
 
 {{- if .Values.admissionPolicies.install }}
-{{- range $policy := list "authors" "pools" "runs" "backfills" "tickets" "status" }}
+{{- range $policy := list "authors" "pools" "runs" "backfills" "tickets" "status" "owners" }}
 {{- $name := list $.Values.watchNamespace $policy "kubedag.io" | compact | join "." }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -33,6 +33,8 @@ class Kind:
     spec: type[BaseModel] | None = None
     status: type[BaseModel] | None = None
     columns: tuple[Column, ...] = ()
+    changeable: tuple[str, ...] | None = None
+    """If only some fields of its spec may change: those. The CRD fixes the others, and so any field that is added."""
 
 
 def _condition(kind: str, field: str) -> str:
@@ -62,6 +64,8 @@ DAG_RUN = Kind(
     description="One run of a Dag. Its status holds task states and XComs.",
     spec=DagRunSpec,
     status=DagRunStatus,
+    # The admission policies leave all but requests to the operator, which changes them for a rerun.
+    changeable=("requests", "params", "dataInterval", "runAfter", "ignoreDependsOnPast", "backfill"),
     columns=(
         Column("Dag", ".spec.dag"),
         Column("Logical date", ".status.logicalDate"),
@@ -108,6 +112,7 @@ BACKFILL = Kind(
     description="Runs a Dag for each of its logical dates in a range.",
     spec=BackfillSpec,
     status=BackfillStatus,
+    changeable=("tasks", "params", "maxActiveRuns", "reprocess", "cancelled"),
     columns=(
         Column("Dag", ".spec.dag"),
         Column("From", ".spec.from"),
@@ -123,6 +128,7 @@ ASSET = Kind(
     description="A dataset. Its status numbers its events, which start the runs of Dags that consume it.",
     spec=AssetSpec,
     status=AssetStatus,
+    changeable=("requests",),
     columns=(
         Column("URI", ".spec.uri"),
         Column("Events", ".status.count", "integer"),
@@ -135,6 +141,7 @@ DAG_HISTORY = Kind(
     description="The dates of a DAG whose runs have left the cluster. Only the operator writes these.",
     spec=HistorySpec,
     status=HistoryStatus,
+    changeable=(),
     columns=(Column("Dag", ".spec.dag"),),
 )
 OURS = (DAG, DAG_RUN, PAGE, POD_PROFILE, POOL, BACKFILL, ASSET, DAG_HISTORY)

@@ -40,6 +40,24 @@ def _inline(node: Json, definitions: Json) -> Json:
     return node
 
 
+def _is_unchanged(name: str, field: Json) -> str:
+    if field.get("type") == "boolean":  # false is the same as none
+        return f"(has(self.{name}) && self.{name}) == (has(oldSelf.{name}) && oldSelf.{name})"
+    return f"has(self.{name}) ? has(oldSelf.{name}) && self.{name} == oldSelf.{name} : !has(oldSelf.{name})"
+
+
+def _spec_schema(kind: Kind, model: type[BaseModel]) -> Json:
+    """The rules are on the spec, since a field's own rule is not asked when the field is added or removed."""
+    spec = structural(model)
+    rules = spec.get("x-kubernetes-validations", [])
+    for name, field in spec["properties"].items():
+        if kind.changeable is not None and name not in kind.changeable:
+            field["description"] += " It cannot change."
+            message = f"{name} cannot change; create another {kind.name}"
+            rules.append({"rule": _is_unchanged(name, field), "message": message, "fieldPath": f".{name}"})
+    return spec | ({"x-kubernetes-validations": rules} if rules else {})
+
+
 def object_schema(kind: Kind) -> Json:
     properties: Json = {
         "apiVersion": {"type": "string", "description": f"{GROUP}/{VERSION}"},
@@ -47,7 +65,7 @@ def object_schema(kind: Kind) -> Json:
         "metadata": {"type": "object"},
     }
     if kind.spec:
-        properties["spec"] = structural(kind.spec)
+        properties["spec"] = _spec_schema(kind, kind.spec)
     if kind.status:
         status = properties["status"] = structural(kind.status)
         if "observedGeneration" in status["properties"]:

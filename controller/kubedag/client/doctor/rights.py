@@ -10,7 +10,7 @@ from kubedag.model.names import GROUP
 
 BINDING = Kind("Binding", "validatingadmissionpolicybindings", "admissionregistration.k8s.io/v1")
 POLICY = Kind("Policy", "validatingadmissionpolicies", "admissionregistration.k8s.io/v1")
-POLICIES = ("authors", "pools", "runs", "backfills", "tickets", "status")
+POLICIES = ("authors", "pools", "runs", "backfills", "tickets", "status", "owners")
 
 # A right is a verb and a resource, as `kubectl auth can-i` takes them.
 OPERATOR = (
