@@ -186,6 +186,23 @@ spec:
                       required:
                       - callable
                       type: object
+                    connections:
+                      description: What the callback's pod gets besides those of its task. The task's own pod does not get
+                        them.
+                      items:
+                        maxLength: 200
+                        minLength: 1
+                        pattern: ^[A-Za-z0-9_.-]+$
+                        type: string
+                      type: array
+                    variables:
+                      description: Likewise, Variables.
+                      items:
+                        maxLength: 200
+                        minLength: 1
+                        pattern: ^[A-Za-z0-9_.-]+$
+                        type: string
+                      type: array
                   type: object
                 type: array
               lineage:
@@ -578,6 +595,23 @@ spec:
                           required:
                           - callable
                           type: object
+                        connections:
+                          description: What the callback's pod gets besides those of its task. The task's own pod does not
+                            get them.
+                          items:
+                            maxLength: 200
+                            minLength: 1
+                            pattern: ^[A-Za-z0-9_.-]+$
+                            type: string
+                          type: array
+                        variables:
+                          description: Likewise, Variables.
+                          items:
+                            maxLength: 200
+                            minLength: 1
+                            pattern: ^[A-Za-z0-9_.-]+$
+                            type: string
+                          type: array
                       type: object
                     type: array
                 type: object
@@ -903,6 +937,23 @@ spec:
                                 required:
                                 - callable
                                 type: object
+                              connections:
+                                description: What the callback's pod gets besides those of its task. The task's own pod does
+                                  not get them.
+                                items:
+                                  maxLength: 200
+                                  minLength: 1
+                                  pattern: ^[A-Za-z0-9_.-]+$
+                                  type: string
+                                type: array
+                              variables:
+                                description: Likewise, Variables.
+                                items:
+                                  maxLength: 200
+                                  minLength: 1
+                                  pattern: ^[A-Za-z0-9_.-]+$
+                                  type: string
+                                type: array
                             type: object
                           type: array
                       type: object
@@ -1220,6 +1271,23 @@ spec:
                             required:
                             - callable
                             type: object
+                          connections:
+                            description: What the callback's pod gets besides those of its task. The task's own pod does not
+                              get them.
+                            items:
+                              maxLength: 200
+                              minLength: 1
+                              pattern: ^[A-Za-z0-9_.-]+$
+                              type: string
+                            type: array
+                          variables:
+                            description: Likewise, Variables.
+                            items:
+                              maxLength: 200
+                              minLength: 1
+                              pattern: ^[A-Za-z0-9_.-]+$
+                              type: string
+                            type: array
                         type: object
                       type: array
                     id:

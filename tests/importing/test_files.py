@@ -9,7 +9,6 @@ from kubedag.airflow import exports, folder
 from kubedag.airflow.extractor.layout import Layout
 from kubedag.airflow.extractor.secrets import Variables
 from kubedag.runtime.connections import Connection
-from kubedag.runtime.lookup import SECRET_NAMES
 from tests.cli.offline import kubedag
 
 FIELDS = {"conn_type": "postgres", "host": "db", "password": "p@ss", "port": None, "extra": '{"sslmode": "require"}'}
@@ -38,7 +37,6 @@ def test_only_variables_that_do_not_look_secret_are_public(tmp_path):
     (tmp_path / "v.json").write_text(json.dumps(public | secret | {"no good": "x"}))
     given = exports.Exports(Variables(exports.read_variables(tmp_path / "v.json"), ["mi*"], ["sort_key"]))
     [(_, [config_map])] = given.public()
-    assert config_map["data"].pop(SECRET_NAMES).split() == sorted(secret)
     assert config_map["data"] == {"region": "eu", "tables": '["a"]', "described": "x", "sort_key": "id"}
     assert given.secret()[0]["stringData"].keys() == secret.keys()
     assert [each.argument for each in given.notes() if each.level == "manual"] == ["Variable no good"]

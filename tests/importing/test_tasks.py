@@ -154,7 +154,7 @@ def test_a_task(tmp_path, task, expected, manual, given):
         (function({"op_args": [tag("opaque", "zip() of a task's output", tasks=[])]}), "operator"),
         (function({}, expansion={"lists": {"op_args": [[tag("opaque", "Model")]]}}), "operator"),
         (function({}, expansion={"lists": {"op_args": tag("opaque", "Rows")}}), "missing"),
-        (bash("echo {{ var.value.get(ds ~ '_token', '') }}"), "operator"),
+        (bash("echo {{ var.value.get(ds ~ '_token', '') }}"), "native"),
         (bash("echo {{ var.value.get('region', '') }}"), "native"),
         (external({"execution_date_fn": True}, date_expression=None), "missing"),
     ],

@@ -7,7 +7,7 @@ spec:
   tasks:
     - id: look
       operator: {class: own.Look, kwargs: {api_conn_id: sales-api, multiple_outputs: true}}
-      variables: [token]
+      variables: [token, absent]
     - id: show
       operator:
         class: own:Show
@@ -90,8 +90,16 @@ spec:
         dagFile: factory.py
         kwargs: {python_callable: {$type: original, value: python_callable}}
     - id: withheld
-      operator: {class: own.Show, kwargs: {templated: "{{ var.value.get('other_token', '') }}"}}
+      operator: {class: own.Show, kwargs: {templated: "{{ var.value.get('login', '') }}"}}
+    - id: withheld_apart
+      operator:
+        class: factory.py:_PythonExternalDecoratedOperator
+        dagFile: factory.py
+        kwargs:
+          python_callable: {$type: original, value: python_callable, task: apart}
+          python: {$type: original, value: python, task: apart}
     - id: apart
+      variables: [login]
       operator:
         class: factory.py:_PythonExternalDecoratedOperator
         dagFile: factory.py

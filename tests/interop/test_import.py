@@ -140,7 +140,7 @@ def test_a_project_comes_over(team, ns):
         "handler": {"$type": "original", "value": "handler"},
     }
     assert flow["groups"] == [{"id": "each", "expand": {"table": "{{ output('tables') }}"}}]
-    assert flow["defaultArgs"]["variables"] == ["pager_token"]
+    assert [each["variables"] for each in flow["alerts"]] == [["pager_token"]]
     assert {"dags/flow.py", "dags/common/jobs.py", "plugins/workdays.py"} <= flow["files"].keys()
     assert team.spec("follower")["assets"] == {"all": flow["tasks"]["tables"]["outlets"]}
     if team.major == 2:

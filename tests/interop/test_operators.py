@@ -70,7 +70,9 @@ def test_a_subclass_has_its_context_and_the_secrets_that_its_task_names(ran):
 
 
 def test_a_variable_that_may_be_secret_does_not_take_its_default_unless_it_is_named(ran):
-    assert "Add variables: [other_token]" in ran.tasks["withheld"]["message"]
+    assert "Add variables: [login]" in ran.tasks["withheld"]["message"]
+    assert ran.tasks["withheld_apart"]["state"] == "failed"
+    assert "this task does not declare the variable" in ran.logs
 
 
 def test_airflows_database_is_refused_by_any_way_to_it(ran):

@@ -33,7 +33,7 @@ def test_renders_as_airflow_does(case):
     [
         ("{{ prev_ds }} {{ next_ds_nodash }} {{ yesterday_ds }}", "2024-02-28 20240301 2024-02-28"),
         ("{{ prev_data_interval_end_success | ds }}", "2024-03-01"),
-        ("{{ var.value.a }} {{ var.json.b.c }} {{ var.value.get('z', 'no') }}", "x 1 no"),
+        ("{{ var.value.a }} {{ var.json.b.c }} {{ var.value.get('a', 'no') }}", "x 1 x"),
         ("{{ output('a').n }} {{ output('a', 'k') }} {{ output('m') }}", "1 2 [3, 4]"),
         ("{{ ti.xcom_pull(task_ids='m', map_indexes=1) }} {{ ti.xcom_pull('a', key='z') }}", "4 None"),
         ("{% for t in ['m'] %}{{ ti.xcom_pull(t) | sum }}{% endfor %}", "7"),

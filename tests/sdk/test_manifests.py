@@ -106,8 +106,9 @@ def test_alerts(tmp_path):
         late | mail,
         late | {"python": {"callable": "flow.py:dag.sla_miss_callback"}},
     ]
-    assert spec["alerts"] == [{"when": ["failure"], "python": {"callable": "flow.py:dag.on_failure_callback"}}]
-    assert (spec["defaultArgs"]["variables"], spec["tasks"][0]["variables"]) == (["pager"], [])
+    python = {"callable": "flow.py:dag.on_failure_callback"}
+    assert spec["alerts"] == [{"when": ["failure"], "python": python, "variables": ["pager"]}]
+    assert all("variables" not in each for each in (spec.get("defaultArgs", {}), *spec["tasks"]))
 
 
 def test_each_task_gets_the_ids_that_its_own_code_names(tmp_path):

@@ -1,7 +1,6 @@
 """What compiled DAGs do. `dag.test()` takes the operator's own path, but for the processes."""
 
 import os
-import re
 import runpy
 import sqlite3
 import threading
@@ -163,14 +162,14 @@ def test_exceptions_skip_or_fail_without_a_retry_and_callbacks_hear():
     assert sorted(heard) == [("fail", "AirflowFailException: no"), ("retry", "ValueError: no"), ("run", "")]
 
 
-def test_a_variable_may_be_missing_if_it_has_a_default(capfd):
+def test_a_variable_may_be_missing_if_it_has_a_default():
     with DAG("flow") as flow:
         task(lambda: Variable.get("absent", "fallback"), task_id="soft")()
         task(lambda ds: Variable.get("computed_" + ds), task_id="computed")()
         task(lambda ds: Variable.get("unseen_" + ds, None), task_id="unseen")()
     run = flow.test(DAY)
     assert run.xcom_pull("soft") == "fallback"
-    assert re.findall(r"using the default.*\[(.*)\]", "".join(capfd.readouterr())) == ["unseen_2026-03-01"]
+    assert "Add variables: [unseen_2026-03-01]" in run.get_task_instance("unseen").message
     assert "Add variables: [computed_2026-03-01]" in run.get_task_instance("computed").message
 
 

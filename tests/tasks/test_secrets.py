@@ -26,9 +26,14 @@ def test_a_pod_refers_to_what_it_names_and_no_more():
     assert main["image"] == "kubedag-task"
 
 
-@pytest.mark.parametrize("work", [{"bash": "true"}, {"python": {"callable": "os:getpid"}}])
 @pytest.mark.parametrize(
-    ("field", "reason"), [("connections", "ConnectionNotFound"), ("variables", "VariableNotFound")]
+    ("work", "field", "reason"),
+    [
+        ({"bash": "true"}, "connections", "ConnectionNotFound"),
+        ({"bash": "true"}, "variables", "VariableNotFound"),
+        ({"python": {"callable": "os:getpid"}}, "connections", "ConnectionNotFound"),
+        ({"python": {"callable": "kubedag:Variable.get", "args": ["gone"]}}, "variables", "VariableNotFound"),
+    ],
 )
 def test_what_is_missing_fails_the_task_with_the_fix(perform, work, field, reason):
     outcome = perform({**work, field: ["gone"], "sensor": {}}).outcome
@@ -72,8 +77,9 @@ def test_bash_output_is_masked(tmp_path, monkeypatch, python):
 
 def test_run_takes_secrets_from_its_files_and_the_environment(tmp_path):
     source = """def main(var, conn, macros, ds):
+    import os
     print(var.value.token, var.value.region)
-    return [conn.db.host, conn.other.host, var.json.limit, macros.ds_add(ds, 1), conn.get("unnamed", None)]
+    return [conn.db.host, conn.other.host, var.json.limit, macros.ds_add(ds, 1), os.environ.get("AIRFLOW_CONN_UNNAMED")]
 """
     task = {"id": "a", "python": {"callable": "job:main"}, "connections": ["db", "other"]}
 
@@ -109,14 +115,3 @@ def test_an_error_shows_no_value_that_may_come_from_a_secret(tmp_path):
     for name, value in {"LANGCHAIN_KEY": "hunter-1", "USER_KEY": "hunter\\2", "KEY": "hunter-3\n"}.items():
         main_of(launched)["env"].append({"name": name, "value": value})  # as envFrom would, unknown to the operator
     assert Running(launched, tmp_path).finish().outcome.message == "ValueError: ['***', '***', '***']"
-
-
-@pytest.mark.parametrize("asking", ["Variable.get(name, 'default')", "var.value.get(name, 'default')"])
-def test_only_a_variable_that_does_not_exist_takes_its_default(perform, asking):
-    def asked(name):
-        made = function(f"from kubedag import Variable\nreturn {asking}", "name, var", args=[name])
-        return perform(**made, variables={"region": "eu", "kubedag.secret-variables": "login\n"})
-
-    assert asked("absent_token").value == "default"
-    for name in ("region", "login"):
-        assert f"Add variables: [{name}]" in asked(name).outcome.message

@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo
 
 from kubedag.airflow import mapping, schedules, settings, templates, values
 from kubedag.airflow.choices import Choices
-from kubedag.airflow.exports import KEY
 from kubedag.airflow.files import File
 from kubedag.airflow.leaks import REDACTED
 from kubedag.airflow.notes import Note, dropped
@@ -149,7 +148,10 @@ class _Dag:
         spec = {name: spec[name] for name in (*_ORDER, "endDate", "catchup") if name in spec} | spec
         called = [each for each in ("failure", "success") if vars(dag).get(f"on_{each}_callback")]
         target = f"{self._file.name}:dag.on_{{}}_callback"
-        alerts = [{"when": [each], "python": {"callable": target.format(each), "airflow": True}} for each in called]
+        needs = self._file.for_callbacks(self._record["callback_needs"])
+        alerts = [
+            {"when": [each], "python": {"callable": target.format(each), "airflow": True}, **needs} for each in called
+        ]
         groups = [
             {
                 "id": each.group_id,
@@ -187,17 +189,6 @@ class _Dag:
         defaults["image"] = self._choices.image
         for each in (each for each in tasks if each.get("image") == self._choices.image):
             del each["image"]
-        needs, reads = self._record["callback_needs"], self._file.reads
-        for name in ("connections", "variables") if "alerts" in self._spec else ():
-            named = {*needs.get(name, ()), *reads[name]}
-            if (
-                wanted := self._file.secret_variables(named)
-                if name == "variables"
-                else sorted(filter(KEY.fullmatch, named))
-            ):
-                defaults[name] = wanted
-                for each in tasks:
-                    each.setdefault(name, [])
 
     async def converted(self, renderer: Renderer) -> Converted:
         async def findings(body: Json) -> list[Finding]:

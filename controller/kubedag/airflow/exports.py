@@ -16,7 +16,7 @@ from kubedag.model import names
 from kubedag.model.problems import KubedagError
 from kubedag.runtime.connections import Connection
 from kubedag.runtime.errors import Refusal
-from kubedag.runtime.lookup import CONNECTIONS_SECRET, SECRET_NAMES, VARIABLES
+from kubedag.runtime.lookup import CONNECTIONS_SECRET, VARIABLES
 
 Json = dict[str, Any]
 KEY = re.compile(r"[A-Za-z0-9_.-]{1,200}")
@@ -133,8 +133,7 @@ class Exports:
             if name != "default_pool"
         ]
         yield from [("_pools.yaml", pools)] if pools else []
-        listed = "".join(f"{name}\n" for name in sorted(self._variables(secret=True)))
-        if plain := self._variables(secret=False) | ({SECRET_NAMES: listed} if listed else {}):
+        if plain := self._variables(secret=False):
             yield "_variables.yaml", [_manifest("v1", "ConfigMap", VARIABLES, data=plain)]
 
     def secret(self) -> list[Json]:

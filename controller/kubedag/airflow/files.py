@@ -12,7 +12,7 @@ from kubedag.airflow.exports import KEY
 from kubedag.airflow.extractor.secrets import secret_name
 from kubedag.airflow.leaks import Leaks
 from kubedag.airflow.notes import Note
-from kubedag.bridge.withheld import may_be_secret
+from kubedag.compiler.values import present
 from kubedag.model.base import Json
 from kubedag.sdk.errors import DefinitionError
 
@@ -35,10 +35,11 @@ class File:
         self.leaks = Leaks(record, choices.variables)
         self.leaks.keep_those_in(record["dags"])
 
-    def secret_variables(self, asked: Iterable[str], texts: Collection[str] = ()) -> list[str]:
-        """Of the names that code asks for. Where one is computed, `*` stands for what the code does not show.
+    def declared_variables(self, asked: Iterable[str], texts: Collection[str] = ()) -> list[str]:
+        """Of the names that code asks for, those that the ConfigMap will lack.
 
-        That is matched against the export. If nothing of the name shows, `texts` are what it may be.
+        Where one is computed, `*` stands for what the code does not show, and is matched against the export.
+        If nothing of the name shows, `texts` are what it may be.
         """
         variables, found = self._variables, set(asked)
         for pattern in [each for each in found if "*" in each]:
@@ -47,9 +48,14 @@ class File:
         return sorted(
             each
             for each in filter(KEY.fullmatch, found)
-            if variables.is_secret(each)
-            or ("variable", each) in self.leaks.read
-            or may_be_secret(each, variables.values)
+            if variables.is_secret(each) or ("variable", each) in self.leaks.read or each not in variables.values
+        )
+
+    def for_callbacks(self, needs: Json) -> Json:
+        """The fields of an alert whose callback loads this file."""
+        connections, variables = ({*needs.get(name, ()), *self.reads[name]} for name in ("connections", "variables"))
+        return present(
+            connections=sorted(filter(KEY.fullmatch, connections)), variables=self.declared_variables(variables)
         )
 
     def with_imports(self, *paths: Path) -> list[Path]:

@@ -69,9 +69,9 @@ class _Writer(Writer):
 class _Compiler(Tasks):
     """For one task. What the SDK would read from Python objects, it is told."""
 
-    def __init__(self, file: File, written: Written) -> None:
+    def __init__(self, file: File, written: Written, callback_needs: Json) -> None:
         super().__init__(file.sources, [])
-        self._file, self._written = file, written
+        self._file, self._written, self._callback_needs = file, written, callback_needs
         self.needs, self.writers = Needs(), list[Writer]()
         self.work: Callable[[Any, Writer], Json] | None = None
 
@@ -79,9 +79,10 @@ class _Compiler(Tasks):
         self.writers.append(_Writer(task, lambda _: False))
         return self.writers[-1]
 
-    def callback(self, name: str) -> Json:
+    def callback(self, name: str, given: Any, needs: Needs) -> Json:
         self._written.files.update(self._file.whole)
-        return super().callback(name) | {"airflow": True}
+        python = {"callable": f"{self.file}:{name}", "airflow": True}
+        return {"python": python, **self._file.for_callbacks(self._callback_needs)}
 
     def _needs(self, task: BaseOperator) -> Needs:
         return self.needs
@@ -106,7 +107,7 @@ class Task:
         self._cause = cause
         for form in self._forms:
             self.written = Written(form)
-            self._compiler = _Compiler(self._file, self.written)
+            self._compiler = _Compiler(self._file, self.written, self._callback_needs())
             try:
                 self._write(getattr(self, f"_{form}")())
                 return True
@@ -115,6 +116,14 @@ class Task:
             except (TypeError, ValueError, AttributeError, LookupError) as error:
                 self._cause = f"an argument has an unexpected form ({type(error).__name__}: {error})."
         return False
+
+    def _callback_needs(self) -> Json:
+        """An `sla` goes to the DAG's callback."""
+        owners = [self.record, *([self._dag] if self.record["settings"].get("sla") else [])]
+        return {
+            name: [one for each in owners for one in each["callback_needs"].get(name, ())]
+            for name in ("connections", "variables")
+        }
 
     @property
     def _notes(self) -> list[Note]:
@@ -127,6 +136,9 @@ class Task:
         body = compiler.compile(task) | dags.membership(task)
         texts = [text for each in compiler.writers for text in each.templates]
         templates.check(texts, self._choices.variables)
+        self._notes.extend(templates.variable_notes(texts, bool(body.keys() & PODLESS), self._choices.variables))
+        if any("*" in each for each in record["needs"].get("variables", ())):
+            self._notes.append(templates.COMPUTED_VARIABLE)
         if self._choices.release < (3, 0) and templates.pulls_from_any(texts):
             raise DefinitionError(
                 "a template calls xcom_pull without task_ids, which only Airflow 2 can. Name the task."
@@ -163,19 +175,17 @@ class Task:
             options["image"] = self._choices.image
         if in_airflow and "executor_config" in given:
             options |= pods.executor_config(given["executor_config"], self._place, self._dag["folder"], self._notes)
-        if any(name.endswith("_callback") for name in options):
-            self._declare(arguments, self.record["callback_needs"], at_load=True)
         return self._place.stand_in(kind, options | arguments)
 
     def _declare(self, arguments: Json, needs: Json, *, at_load: bool) -> None:
-        """Names the connections and the secret Variables that its code reads, and its file does as it loads."""
+        """Names the connections and the Variables that its code reads, and its file does as it loads."""
         connections, variables = (
             {*arguments.get(name, ()), *needs.get(name, ()), *(self._file.reads[name] if at_load else ())}
             for name in ("connections", "variables")
         )
         given = values.parts([self.record["kwargs"], self.record.get("expansion")])
         arguments["connections"] = sorted(filter(KEY.fullmatch, connections))
-        arguments["variables"] = self._file.secret_variables(
+        arguments["variables"] = self._file.declared_variables(
             variables, {each for each in given if isinstance(each, str)}
         )
 

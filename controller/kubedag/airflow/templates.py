@@ -6,14 +6,13 @@ from typing import Any
 
 from kubedag.airflow.extractor.secrets import Variables
 from kubedag.airflow.notes import Note
-from kubedag.compiler.needs import Needs
+from kubedag.compiler.needs import TEMPLATE_CODE, Needs, defaulted_variables
 from kubedag.render.macros import MACROS
 from kubedag.sdk.errors import DefinitionError
 from kubedag.sdk.templating import rebuilt
 
 EXPRESSION = re.compile(r"(\{\{-?\s*)(.*?)(\s*-?\}\}(?!\}))", re.DOTALL)
 INCLUDED = re.compile(r"""\{%-?\s*(?:include|import|from|extends)\s+['"](.+?)['"]""")
-_CODE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 _INSTANCE = "dag_id task_id run_id try_number max_tries map_index hostname state logical_date execution_date xcom_pull"
 _ATTRIBUTES = {
     "macros": set(vars(MACROS)),
@@ -31,8 +30,13 @@ _NAMED = re.compile(r"""(params|var\.value)(?:\.(\w+)|\[['"](\w+)['"]\])""")
 _NO_TASK = re.compile(r"xcom_pull\(\s*(\)|(?=\w+\s*=)(?![^)]*task_ids\s*=(?!\s*None)))")
 _COMMENT = re.compile(r"(?s)(\{%-?\s*raw\b.*?endraw|\{\{.*?\}\})|(?<!\$)\{#.*?#\}")
 _COMPUTED = re.compile(r"""\bvar\.(value|json)(\.get\(|\[)(?!\s*(['"])[\w.-]+\3\s*[,)\]])""")
-_DEFAULTED = re.compile(r"\.get\(|\|\s*d(efault)?\b|\bdefined\b")
 _WORD = re.compile(r"[\w@%+=:,./-]+")
+COMPUTED_VARIABLE = Note(
+    "check",
+    "variables",
+    "It computes a Variable's name. One that is not in the ConfigMap fails the task, even with a default, unless it is "
+    "in variables. List those that it may ask for.",
+)
 
 
 def needs_of(templates: Iterable[str]) -> Needs:
@@ -50,17 +54,22 @@ def pulls_from_any(texts: Iterable[str]) -> bool:
 
 def check(templates: list[str], variables: Variables) -> None:
     """Raises for what only Airflow can render."""
-    for code in (each for text in templates for each in _CODE.findall(text)):
+    for code in (each for text in templates for each in TEMPLATE_CODE.findall(text)):
         if (whole := code.strip("{}- ")) in _ATTRIBUTES:
             raise DefinitionError(f"a template prints {whole} itself, as only Airflow can.")
         for owner, name in _ATTRIBUTE.findall(_QUOTED.sub("", code)):
             if name not in _ATTRIBUTES[owner]:
                 raise DefinitionError(f"a template reads {owner}.{name}, which only Airflow has.")
-        computed = _COMPUTED.search(code) and _DEFAULTED.search(code)
-        if computed and (not variables.values or any(map(variables.is_secret, variables.values))):
-            raise DefinitionError("a template computes a Variable's name, and would take its default for a secret one.")
     for name in filter(variables.is_secret, sorted(needs_of(templates).variables)):
         raise DefinitionError(f'a template reads the secret Variable "{name}", which only a pod can.')
+
+
+def variable_notes(templates: list[str], podless: bool, variables: Variables) -> Iterator[Note]:
+    if any(_COMPUTED.search(each) for each in templates):
+        yield COMPUTED_VARIABLE
+    for name in sorted(defaulted_variables(templates) - variables.values.keys()) if podless else ():
+        said = "A task with no pod takes no default for it. Set it with: kubedag variables set"
+        yield Note("manual", f"Variable {name}", f"{said} {name}")
 
 
 def literal(value: Any) -> Any:
@@ -89,7 +98,7 @@ def script(text: str, params: Mapping[str, Any], variables: Variables, notes: li
     text = _COMMENT.sub(r"\1", text)  # a script here has none of Jinja's
 
     def change(match: re.Match[str]) -> str:
-        before = _CODE.sub("", text[text.rfind("\n", 0, match.start()) + 1 : match.start()])
+        before = TEMPLATE_CODE.sub("", text[text.rfind("\n", 0, match.start()) + 1 : match.start()])
         if not _OUTSIDE.search(match[2]) or re.search(r"""['"]""", _QUOTED.sub("", before)):
             return match[0]
         named, value = _NAMED.fullmatch(match[2]), None

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from airflow.configuration import conf
 from airflow.secrets.environment_variables import EnvironmentVariablesBackend
 from sqlalchemy import event
 from sqlalchemy.engine import Engine
@@ -13,10 +14,10 @@ from sqlalchemy.engine import Engine
 from kubedag.bridge.errors import NoDatabase
 from kubedag.bridge.start import DATABASE
 from kubedag.bridge.versions import IS_2
-from kubedag.bridge.withheld import Withheld, may_be_secret
+from kubedag.bridge.withheld import Withheld, guard_subprocesses
 from kubedag.runtime import lookup
 from kubedag.runtime.connections import Connection
-from kubedag.runtime.errors import Refusal
+from kubedag.runtime.errors import NotFound, Refusal
 
 # Exceptions by which Airflow 3's operators ask its task runner for something.
 _FOR_THE_RUNNER = {"DagRunTriggerException": "triggering a DAG", "TaskAwaitingInput": "waiting for a person's input"}
@@ -51,6 +52,8 @@ class Services:
         for name, text in self._variables.items():
             if len(text.encode()) <= _VARIABLE_BYTES and "\0" not in text:
                 os.environ.setdefault(lookup.PREFIXES[lookup.VARIABLE] + name.upper(), text)
+        if not conf.get("secrets", "backend", fallback=""):
+            guard_subprocesses()
 
     def _find(self, kind: str, name: str) -> str | None:
         """Airflow must see a miss as its own, since many hooks then go on without."""
@@ -60,8 +63,8 @@ class Services:
             if kind == lookup.CONNECTION:  # Airflow reports one that it cannot read as missing
                 Connection.parse(name, text)
         except Refusal as error:
-            if kind == lookup.VARIABLE and lookup.is_undeclared(kind, name) and may_be_secret(name, self._variables):
-                raise Withheld(name) from None
+            if kind == lookup.VARIABLE and text is None and not isinstance(error, NotFound):
+                raise Withheld(error) from None
             self._missed[f"Variable {name} " if kind == lookup.VARIABLE else f"conn_id `{name}`"] = error
         return text
 

@@ -1,5 +1,6 @@
 """One Dag from a file, with the profiles, pools and Variables that lie beside it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from pydantic import Field
 
 from kubedag.client import envelope, manifests, slips
 from kubedag.client.manifests import Finding, Manifest
+from kubedag.compiler.needs import variables_in
 from kubedag.engine.plan import Plan
 from kubedag.model.base import Json, Model
 from kubedag.model.kinds import CONFIG_MAP, DAG, POD_PROFILE, POOL, SECRET
@@ -16,7 +18,9 @@ from kubedag.model.pool import PoolSpec
 from kubedag.model.problems import Invalid, KubedagError, Problem, clip, suggest
 from kubedag.model.task import ExecutorConfig
 from kubedag.render.checks import check_profile, compile_dag
+from kubedag.render.fields import strings
 from kubedag.render.request import Renderer
+from kubedag.runtime.lookup import VARIABLE, env_name
 
 
 class _ConfigMap(Model):
@@ -43,19 +47,27 @@ class Bundle:
         return found
 
     def variables(self, plan: Plan) -> dict[str, str]:
+        """What templates read: the ConfigMap, over those of the environment."""
+        texts = [text for _, text in strings(self.dag.spec, ())]
+        wanted = {name for each in texts for name in variables_in(each)}
+        readers = (node.task for node in plan.nodes.values() if node.reads.variables and not node.task.needs_airflow)
+        wanted |= {name for task in readers for name in task.variables}  # a template may compute one of these
+        found = {name: os.environ[key] for name in wanted if (key := env_name(VARIABLE, name)) in os.environ}
         if not (manifest := self.named(CONFIG_MAP.name).get(plan.spec.variables_from.config_map)):
-            return {}
+            return found
         with placed(manifest):
-            return parse(_ConfigMap, {"data": manifest.body.get("data")}, ()).data
+            return found | parse(_ConfigMap, {"data": manifest.body.get("data")}, ()).data
 
     def objects(self, plan: Plan) -> list[Json]:
         """Checked, as the API server would have."""
         self.profiles()
-        self.variables(plan)
+        name = plan.spec.variables_from.config_map
+        variables = {"kind": CONFIG_MAP.name, "metadata": {"name": name}, "data": self.variables(plan)}
         for each in self.named(POOL.name).values():
             with placed(each):
                 parse(PoolSpec, each.spec)
-        bodies = [each.body | {"metadata": {"name": each.name}, "spec": each.spec} for each in self.beside]
+        others = [each for each in self.beside if (each.kind, each.name) != (CONFIG_MAP.name, name)]
+        bodies = [variables, *(each.body | {"metadata": {"name": each.name}, "spec": each.spec} for each in others)]
         dag = {"metadata": {"name": self.dag.name or "dag"}, "spec": self.dag.spec | {"dagId": plan.dag_id}}
         return [self.dag.body | dag, *bodies]
 

@@ -4,21 +4,20 @@ import json
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from pathlib import Path as FilePath
 from typing import Any
 
-from kubedag.compiler.needs import Needs, Walk
+from kubedag.compiler.needs import Needs
 from kubedag.compiler.sources import Sources
 from kubedag.compiler.tasks import PODLESS, Tasks, has_own_image
 from kubedag.compiler.values import duration, listed, plain, present
 from kubedag.model import names
 from kubedag.model.base import Json
 from kubedag.model.problems import Path
-from kubedag.sdk import pod
 from kubedag.sdk.assets import Asset, AssetAll, AssetCondition, Combination
 from kubedag.sdk.base import BaseOperator
 from kubedag.sdk.dags import DAG, NO_DEFAULT, Param
@@ -68,10 +67,13 @@ class Compiled:
             self.errors.append(Remark(origin, f"an argument has the wrong type or form: {error}. Correct it."))
 
 
-def compile_dag(dag: DAG, sources: Sources, loaded: Iterable[FilePath] = ()) -> Compiled:
-    """`loaded` are the files that ran when the DAG's file did."""
+def compile_dag(
+    dag: DAG, sources: Sources, loaded: Iterable[FilePath] = (), asked: Collection[tuple[str, str]] = ()
+) -> Compiled:
+    """`loaded` are the files that ran when the DAG's file did, and `asked` is what they looked up then."""
     compiled, modules = Compiled(dag), sources.closure([sources.file, *loaded])
     tasks, spec = Tasks(sources, modules), Json()
+    tasks.at_import.add_lookups(asked)
     written, groups = list[Json](), list[Json]()
     for task in dag.tasks:
         with compiled.at(task.origin):
@@ -263,18 +265,16 @@ def hoist(tasks: list[Json]) -> Json:
 
 
 def _alerts(dag: DAG, tasks: Tasks, defaults: Json, written: list[Json]) -> list[Json]:
-    """The DAG's callbacks take their pod from `defaultArgs`, so what they need goes there, and no task inherits it."""
-    found, needs = [], Needs(set(tasks.at_import.connections), set(tasks.at_import.variables))
+    found, common = (
+        [],
+        present(**{name: listed(dag.default_args.get(name, [])) for name in ("connections", "variables")}),
+    )
     for when in ("failure", "success"):
-        for each in (given := pod.callbacks(getattr(dag, f"on_{when}_callback", None))):
-            Walk(tasks.reader, needs).visit(each, anywhere=True)
-        found += [{"when": [when], "python": tasks.callback(f"dag.on_{when}_callback")}] if given else []
-    for name in ("connections", "variables") if found else ():
-        if wanted := sorted({*getattr(needs, name), *listed(dag.default_args.get(name, []))}):
-            defaults[name] = wanted
-            for task in written:
-                task.setdefault(name, [])
-    # So do those of a task that runs in an image of ours.
+        if given := getattr(dag, f"on_{when}_callback", None):
+            alert = tasks.callback(f"dag.on_{when}_callback", given, Needs())
+            declared = {name: sorted({*each, *alert.get(name, ())}) for name, each in common.items()}
+            found.append({"when": [when], **alert, **declared})
+    # The DAG's callbacks take their image from `defaultArgs`. So do those of a task that runs in an image of ours.
     wants_image = found or any(has_own_image(each) and "image" not in each for each in written)
     if wants_image and (image := dag.default_args.get("image")):
         defaults.setdefault("image", image)

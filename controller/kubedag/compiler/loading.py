@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kubedag.compiler.dags import Compiled, Remark, compile_dag
 from kubedag.compiler.sources import Sources
+from kubedag.runtime import lookup
 from kubedag.sdk import pod, scope
 from kubedag.sdk.dags import DAG
 from kubedag.sdk.errors import DefinitionError, Origin
@@ -34,7 +35,7 @@ def load(sources: Sources, others: Collection[Path] = ()) -> Loaded:
                 registered = home == file and dag.entered and dag.auto_register
                 if registered or (dag in exported and (home == file or home not in others)):
                     dag.fileloc = str(file)
-                    loaded.dags.append(compile_dag(dag, sources, imported()))
+                    loaded.dags.append(compile_dag(dag, sources, imported(), lookup.asked))
                 elif home == file and dag.auto_register:
                     message = f'the DAG "{dag.dag_id}" is left out. Keep it in a global name, or make it in a `with`.'
                     loaded.warnings.append(Remark(dag.origin, message))
@@ -53,6 +54,7 @@ def _isolated(sources: Sources) -> Iterator["Imported"]:
     sys.path[:0] = dict.fromkeys([str(sources.root), str(sources.file.parent)])
     sys.dont_write_bytecode = True
     scope.reset()
+    lookup.asked.clear()
     try:
         with redirect_stdout(sys.stderr):
             yield imported

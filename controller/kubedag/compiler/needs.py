@@ -27,7 +27,10 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _FRAMEWORKS = ("kubedag.", "airflow.", "kubernetes.", "pydantic.", "builtins")
 _ID = re.compile(r"[A-Za-z0-9_.-]+")
 _READS_VARIABLE = r"(Variable|\bvar'?\]?(\.value|\.json|\['value'\]|\['json'\]))\.get$"
-_IN_TEMPLATE = r"""(?:\.get\(\s*['"]([\w.-]+)|\[['"]([\w.-]+)|\.(\w+))"""
+_FORM = r"""(?:\.value|\.json|\[['"](?:value|json)['"]\])"""
+_IN_TEMPLATE = r"""(?:\.get\(\s*(?:key\s*=\s*)?['"]([\w.-]+)|\[['"]([\w.-]+)|\.(?!get\()(\w+))"""
+TEMPLATE_CODE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+DEFAULTED = re.compile(r"\.get\(|\|\s*d(efault)?\b|\b(un)?defined\b")
 
 
 @dataclass
@@ -45,11 +48,29 @@ class Needs:
     def add_arguments(self, arguments: Mapping[Any, Any]) -> None:
         self.connections.update(*(_ids(each) for name, each in arguments.items() if str(name).endswith("conn_id")))
 
+    def add_lookups(self, asked: Iterable[tuple[str, str]]) -> None:
+        for kind, name in asked:
+            getattr(self, f"{kind.lower()}s").update(_ids(name))
+
+    def declared(self) -> dict[str, list[str]]:
+        """As the fields of a task or an alert."""
+        return {name: sorted(each) for name in ("connections", "variables") if (each := getattr(self, name))}
+
     def add_template(self, text: str) -> None:
         """One that is rendered in the pod."""
-        self.variables.update(map("".join, re.findall(rf"\bvar\.(?:value|json){_IN_TEMPLATE}", text)))
+        self.variables.update(variables_in(text))
         self.connections.update(map("".join, re.findall(rf"(?:\{{\{{-?\s*|\()conn{_IN_TEMPLATE}", text)))
         self.pulls_any |= "xcom_pull" in text or "output(" in text
+
+
+def variables_in(template: str) -> set[str]:
+    return set(map("".join, re.findall(rf"\bvar{_FORM}{_IN_TEMPLATE}", template)))
+
+
+def defaulted_variables(templates: Iterable[str]) -> set[str]:
+    """Those for which a template may have a default. It applies only if the task declares them."""
+    code = (each for text in templates for each in TEMPLATE_CODE.findall(text))
+    return {name for each in code if DEFAULTED.search(each) for name in variables_in(each)}
 
 
 def _attributes(value: object) -> Any:
@@ -161,6 +182,8 @@ class Walk:
                 self._call(node, names)
             elif isinstance(node, (ast.Name, ast.Attribute)):
                 self.visit(_value(node, names))
+                if isinstance(node, ast.Attribute) and getattr(node.value, "attr", None) in ("value", "json"):
+                    self.needs.variables.update(variables_in(f"{ast.unparse(node)}(".replace("['var']", ".var")))
             elif isinstance(node, (ast.Import, ast.ImportFrom)) and file:
                 # It may not have been imported yet, so all of it counts.
                 for path in set(self._reader.sources.imported(node, file)) - self._files:

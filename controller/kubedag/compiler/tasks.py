@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 
 from kubedag.compiler import kinds, pods
-from kubedag.compiler.needs import Needs, Reader, Walk
+from kubedag.compiler.needs import Needs, Reader, Walk, defaulted_variables
 from kubedag.compiler.sources import Sources
 from kubedag.compiler.values import Writer, duration, listed, plain, present
 from kubedag.model.base import Json
@@ -66,9 +67,15 @@ class Tasks:
     def writer(self, task: BaseOperator) -> Writer:
         return Writer(task, lambda source: not isinstance(source, PythonOperator) or self._needs(source).pushes)
 
-    def callback(self, name: str) -> Json:
+    def callback(self, name: str, given: Any, needs: Needs) -> Json:
+        """An alert's fields. It names the secrets that its functions read, and `needs` gains the XComs."""
         self.runs_python = True
-        return {"callable": f"{self.file}:{name}"}
+        own = replace(needs, connections=set(self.at_import.connections), variables=set(self.at_import.variables))
+        walk = Walk(self.reader, own)
+        for each in pod.callbacks(given):
+            walk.visit(each, anywhere=True)
+        needs.pulls_any |= own.pulls_any
+        return {"python": {"callable": f"{self.file}:{name}"}, **own.declared()}
 
     def compile(self, task: BaseOperator) -> Json:
         write, needs = self.writer(task), Needs()
@@ -83,6 +90,7 @@ class Tasks:
                 )
             needs = self._needs(task)
             work = self._python(task, model, kind, write, needs)
+        templates = write.templates
         options, write = vars(model) | vars(task) | task.own_options, self.writer(task)
         layers = work.pop(kinds.LAYERS, [])
         alerts = list(self._alerts(task, options, needs))
@@ -99,6 +107,7 @@ class Tasks:
                 executorConfig=write.text(pods.executor_config(task, layers)),
             )
             found |= {"sensor": {}} if isinstance(model, BaseSensorOperator) and "sensor" not in found else {}
+            needs.variables |= defaulted_variables([*templates, *write.templates])
         for name in ("connections", "variables"):
             wanted = {*work.get(name, ()), *listed(task.own_options.get(name, [])), *getattr(needs, name)}
             found |= present(**{name: sorted(wanted)})
@@ -196,20 +205,14 @@ class Tasks:
         called = {name: options.get(name) for name in _CALLBACKS}
         for name, when_called in _CALLBACKS.items():
             if called[name]:
-                yield {"when": [when_called], "python": self.callback(name)}
+                yield {"when": [when_called], **self.callback(name, called[name], needs)}
         if options.get("sla"):
             late = {"when": ["late"], "lateAfter": duration(options["sla"])}
             called["sla"] = getattr(task.dag, "sla_miss_callback", None)
             yield from [late | message] if to else []
-            yield from [late | {"python": self.callback("dag.sla_miss_callback")}] if called["sla"] else []
+            yield from [late | self.callback("dag.sla_miss_callback", called["sla"], needs)] if called["sla"] else []
             if not to and not called["sla"]:
                 self.idle.setdefault("sla without email or sla_miss_callback", task.origin)
-        if functions := [each for given in called.values() for each in pod.callbacks(given)]:
-            needs.connections |= self.at_import.connections
-            needs.variables |= self.at_import.variables
-            walk = Walk(self.reader, needs)
-            for each in functions:
-                walk.visit(each, anywhere=True)
         yield from plain(list(task.own_options.get("alerts", ())), "alerts")
 
 

@@ -20,7 +20,7 @@ SENDING = {
     "do_xcom_push": False,
     "priority_weight": 2**31 - 1,
 }
-_CALLBACKS_INHERIT = ("image", "env", "connections", "variables", "params")
+_CALLBACKS_INHERIT = ("image", "env", "params")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +48,8 @@ class Hook:
         if alert.python:
             model = self.subject.task if self.subject else spec.default_args or TaskSettings()
             fields |= {"python": alert.python, **{name: getattr(model, name) for name in _CALLBACKS_INHERIT}}
+            fields["connections"] = [*model.connections, *alert.connections]
+            fields["variables"] = [*model.variables, *alert.variables]
             layers = self.subject.layers if self.subject else ((("spec", "defaultArgs"), model),)
             base = spec.default_args
             if alert.python.airflow and self.subject and not self.subject.task.needs_airflow and base and base.image:
@@ -57,6 +59,7 @@ class Hook:
             message = {name: getattr(alert, name) for name in ("connection", "to", "subject", "body", "html")}
             fields |= {
                 "notify": Notify.model_construct(**message),
+                "variables": alert.variables,
                 "params": self.subject.task.params if self.subject else {},
             }
         return Resolved(Task.model_construct(**fields), self.path, (), layers)  # type: ignore[arg-type]

@@ -25,6 +25,7 @@ ARCHIVED_ANNOTATION = f"{GROUP}/archived"
 ORIGIN_ANNOTATION = f"{GROUP}/origin"
 FINALIZER = f"{GROUP}/outcome"
 MAIN_CONTAINER = "base"
+VARIABLES_CONTAINER = "kubedag-variables"
 
 LABEL_VALUE = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?")
 

@@ -13,7 +13,6 @@ from kubedag.model.problems import Path, Problem, suggest
 from kubedag.model.task import ExecutorConfig
 from kubedag.render import blocks, fields, mapping, operators, overrides, secrets
 from kubedag.render.fields import Field
-from kubedag.render.shipping import Files
 from kubedag.render.work import CALLABLE, bare
 from kubedag.runtime.context import ALERT
 
@@ -87,14 +86,9 @@ class Analyser:
             reads = _reads(list(alert.fields), scans)
             work[key] = replace(reads, outputs={}, pulls=reads.pulls | set(reads.outputs))  # an alert implies no edge
         senders = {key: alert.sender for key, alert in self._alerts.items()}
-        files = Files(self._spec.files)
-        asks = any(re.search(r"\b(Variable|var)\b", text) for text in self._spec.files.values())
         for key, each in (senders | {each.task.id: each for each in self._tasks}).items():
-            module = each.task.python and each.task.python.callable.partition(":")[0]
             if each.task.needs_airflow:  # what its code reads cannot be told
                 work[key] = replace(work.get(key, NOTHING), variables=True, previous_success=True)
-            elif module and not module.startswith("kubedag.tasks.") and (asks or not files.has_module(module)):
-                work[key] = replace(work.get(key, NOTHING), variables=True)  # its pod is told which exist
         lists = {name: _reads(each.fields, scans) for name, each in self._mappers.items()}
         return Analysis(*({name: each for name, each in part.items() if each != NOTHING} for part in (work, lists)))
 

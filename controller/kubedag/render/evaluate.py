@@ -76,7 +76,7 @@ def render(request: Json, shelf: Shelf, begin: Callable[[int], None]) -> Json:
             templates.Environment.mutated = False
             for token in request["xcoms"].values():
                 shelf[token][0].forget()
-    return {"results": results}
+    return {"results": results, "absent": sorted(scope.absent)}
 
 
 def _explain(error: Exception) -> str:
@@ -100,6 +100,8 @@ class _Scope:
     def __init__(self, request: Json, shelf: Shelf) -> None:
         self._request, self._shelf = request, shelf
         self._context = context.Context(request["facts"], self._find, _parse_date)
+        self.absent: set[str] = set()
+        """The Variables that a template found missing."""
         self._large: dict[int, tuple[str, str]] = {}
         self._room = limits.RUN_VALUE_BYTES if request["tag"] is None else RESULT_BYTES
 
@@ -146,8 +148,8 @@ class _Scope:
             item = Keyed({key: values.parse(text) for key, text in request["item"].items()})
             return item.get("**", item)
         if name == "var":
-            texts, source = request["variables"], request["variablesFrom"]
-            return SimpleNamespace(value=Variables(texts, source, False), json=Variables(texts, source, True))
+            value, as_json = (Variables(request, self.absent, each) for each in (False, True))
+            return SimpleNamespace(value=value, json=as_json)
         return {"macros": MACROS, "output": self._output}.get(name, NotImplemented)
 
     def _find(self, task_id: str) -> Pushed | None:

@@ -12,6 +12,7 @@ from kubedag.model import names
 from kubedag.model.base import Json
 from kubedag.model.problems import Invalid, Problem
 from kubedag.render.request import Launch
+from kubedag.render.secrets import SECRET_IN_TEMPLATE
 from kubedag.render.work import AIRFLOW_MARK, FILES_FOLDER, XCOM_PATH
 from kubedag.runtime.lookup import PREFIXES
 
@@ -38,6 +39,7 @@ def as_process(launch: Launch, folder: Path, secrets: Iterable[Json] = ()) -> Pr
         raise Invalid(Problem((), message, "NoCommand"))
     data = {each["metadata"]["name"]: each.get("data") or {} for each in launch.config_maps}
     sources = {"configMapKeyRef": data, "secretKeyRef": {each["metadata"]["name"]: _opened(each) for each in secrets}}
+    _check_absence(pod, sources["secretKeyRef"])
     message_path = folder / "return.json"
     (folder / "tmp").mkdir(parents=True, exist_ok=True)
     message_path.write_bytes(b"")
@@ -87,6 +89,14 @@ _OURS = (
     "KUBEDAG_ENTER_FILES",
     "KUBEDAG_FILES",
 )
+
+
+def _check_absence(pod: Json, secrets: dict[str, dict[str, str]]) -> None:
+    """Stands for our init container, since none runs here."""
+    checks = (each for each in pod["spec"].get("initContainers", ()) if each["name"] == names.VARIABLES_CONTAINER)
+    for source in (each["valueFrom"]["secretKeyRef"] for check in checks for each in check["env"]):
+        if source["key"] in secrets.get(source["name"], ()):
+            raise Invalid(Problem((), SECRET_IN_TEMPLATE % source["key"], "VariableInSecret"))
 
 
 def _opened(secret: Json) -> dict[str, str]:

@@ -34,6 +34,9 @@ def build(attempt: Attempt, context: Context, settings: Settings, rendered: Mapp
         main["image"] = ours  # an image meant for the Dag's own code would lack the drivers
     elif node.task.container is None and not node.task.needs_airflow:
         main.setdefault("image", settings.task_image)
+    if absent := rendered.get(secrets.ABSENT):
+        check = secrets.absence_check(absent, context.plan.spec, main, settings.task_image)
+        spec["initContainers"] = [check, *spec.get("initContainers", ())]
     containers = [*spec["containers"], *spec.get("initContainers", ())]
     for each in containers:
         if not each.get("image"):
@@ -43,7 +46,7 @@ def build(attempt: Attempt, context: Context, settings: Settings, rendered: Mapp
 
     delivery = parcels.Delivery(context)
     room = POD_MESSAGE_BYTES // (len(containers) + _SPARE_CONTAINERS) - _MARK_BYTES
-    secrets.provide(node.task, context.plan.spec, main, delivery)
+    secrets.provide(node, context.plan.spec, main, delivery)
     work.Work(attempt, context, settings, rendered, main, delivery, max(room, 0)).install()
     delivery.add_to(spec, main)
     spec["restartPolicy"] = "Never"

@@ -12,7 +12,7 @@ from kubedag.model.base import Json
 from kubedag.model.dag import DagSpec
 from kubedag.model.problems import Invalid, Path, Problem, suggest
 from kubedag.model.settings import Settings
-from kubedag.render import fields, mapping, pod, sandbox, work
+from kubedag.render import fields, mapping, pod, sandbox, secrets, work
 from kubedag.render.analysis import Analyser, constrains
 from kubedag.render.facts import document, facts
 from kubedag.render.fields import Field
@@ -97,6 +97,7 @@ class Rendering:
             "tag": work.tag(context),
             "backend": bool(settings.xcom_backend),
             "typed": bool(attempt.node.task.python),
+            "declared": attempt.node.task.variables,
         }
         return pod.build(attempt, context, settings, await self._of_attempt(attempt, context, request))
 
@@ -125,8 +126,8 @@ class Rendering:
             "variablesFrom": plan.spec.variables_from.config_map,
         }
         paths = [each.path for each in found]
-        results = await self._call((context.run.namespace, plan.dag_id), request, paths, xcoms)
-        return dict(zip(paths, results, strict=True))
+        reply = await self._call((context.run.namespace, plan.dag_id), request, paths, xcoms)
+        return dict(zip(paths, reply["results"], strict=True)) | {secrets.ABSENT: reply["absent"]}
 
     async def _validate(self, spec: DagSpec, cases: Sequence[tuple[Path, Any]]) -> list[Problem]:
         results = await self._check(spec, "validate", cases)
@@ -139,10 +140,10 @@ class Rendering:
         for some in _batches(cases):
             paths, batch = zip(*some, strict=True)
             request = {"job": job, "delimiters": fields.delimiters(spec), "fields": batch}
-            results += await self._call(owner, request, paths, {})
+            results += (await self._call(owner, request, paths, {}))["results"]
         return results
 
-    async def _call(self, owner: sandbox.Owner, request: Json, paths: Sequence[Path], xcoms: Json) -> list[Any]:
+    async def _call(self, owner: sandbox.Owner, request: Json, paths: Sequence[Path], xcoms: Json) -> Json:
         try:
             reply = await self._evaluator.call(owner, request, xcoms)
         except sandbox.Overrun as error:
@@ -153,7 +154,7 @@ class Rendering:
         if "problem" in reply:
             index, message, reason = reply["problem"]
             raise Invalid(Problem(paths[index], message, reason))
-        return list(reply["results"])
+        return reply
 
 
 def _batches(cases: Sequence[tuple[Path, Any]]) -> Iterator[list[tuple[Path, Any]]]:

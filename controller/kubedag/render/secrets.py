@@ -1,16 +1,24 @@
 """Gives a pod the connections and Variables that its task names. Only the kubelet reads their Secrets."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
 from kubedag.engine.defaults import Resolved
+from kubedag.engine.plan import Node
+from kubedag.model import names
 from kubedag.model.base import Json
 from kubedag.model.dag import DagSpec, SecretKey
-from kubedag.model.problems import Problem
+from kubedag.model.problems import Path, Problem
 from kubedag.model.task import Task
 from kubedag.render import operators
-from kubedag.render.parcels import Delivery
+from kubedag.render.parcels import Delivery, literal
 from kubedag.runtime.lookup import CONNECTION, VARIABLE, VARIABLES, env_name, missing_connection
 
+ABSENT: Path = ("absent Variables",)
+"""Among the rendered fields: the names that the templates did not find in the ConfigMap."""
+SECRET_IN_TEMPLATE = (
+    'the Variable "%s" is in the Secret, which templates cannot read. Read it in the task, or move it to the ConfigMap.'
+)
 _TAKE_A_CONNECTION = ("kubedag.tasks.files:wait", "kubedag.tasks.lineage:emit")
 
 
@@ -38,8 +46,9 @@ def _reference(name: str, source: str, owner: str, key: str, optional: bool = Tr
     return {"name": name, "valueFrom": {source: {"name": owner, "key": key, "optional": optional}}}
 
 
-def provide(task: Task, spec: DagSpec, main: Json, delivery: Delivery) -> None:
+def provide(node: Node, spec: DagSpec, main: Json, delivery: Delivery) -> None:
     """A wrapper can say what is missing and fail at once, so for a wrapped task the references are optional."""
+    task = node.task
     wrapped, env = task.container is None, main.get("env", [])
     own = {each["name"] for each in env}
     added, needs = [], []
@@ -57,6 +66,8 @@ def provide(task: Task, spec: DagSpec, main: Json, delivery: Delivery) -> None:
             added.append(_reference(variable, "secretKeyRef", secret, name))
             if wrapped:  # which tells the wrapper whether the value is a secret
                 added.append(_reference(f"KUBEDAG_SECRET_{variable}", "secretKeyRef", secret, name))
+            if _may_be_absent(node, variable):
+                continue
             flag = "" if config_map == VARIABLES else f" --from {config_map}"
             needs.append(
                 f'{variable} VariableNotFound the Variable "{name}" is missing: it is no key of a Secret {secret} or '
@@ -64,13 +75,33 @@ def provide(task: Task, spec: DagSpec, main: Json, delivery: Delivery) -> None:
             )
     if added:
         main["env"] = [*added, *env]  # first, so that a podOverride can write $(AIRFLOW_VAR_X)
-    if wrapped and needs:
+    if needs:
         delivery.set("KUBEDAG_NEEDS", "\n".join(needs))
     if wrapped and (hidden := masked(main)):
         delivery.set("KUBEDAG_SECRETS", " ".join(hidden))
 
 
+def _may_be_absent(node: Node, variable: str) -> bool:
+    """A script fails at once without a Variable, unless it has a default for it or declares it for a template."""
+    if (script := node.task.bash) is None:
+        return False
+    return bool(re.search(rf"\$\{{{variable}:?[-=+]", script)) or (node.reads.variables and variable not in script)
+
+
+def absence_check(absent: Sequence[str], spec: DagSpec, main: Json, image: str) -> Json:
+    """An init container that fails if a Variable, for which a template took a default, is in the Secret."""
+    secret, env, lines = spec.variables_from.secret, [], []
+    for number, name in enumerate(absent):
+        env.append(_reference(f"VARIABLE_{number}", "secretKeyRef", secret, name))
+        lines.append(f'[ -z "${{VARIABLE_{number}+x}}" ] || fail {name}')
+    fail = 'fail() { printf "$0" "$1" >/dev/termination-log; exit 1; }'
+    command = ["sh", "-c", literal("\n".join([fail, *lines])), SECRET_IN_TEMPLATE]
+    container = {"name": names.VARIABLES_CONTAINER, "image": image, "command": command, "env": env}
+    limits = {key: each for key, each in main.get("resources", {}).items() if key != "claims"}
+    return container | ({"resources": limits} if limits else {})  # a quota may ask each container for them
+
+
 def masked(main: Json) -> list[str]:
     """The variables whose values come from Secrets."""
-    names = [each["name"] for each in main.get("env", ()) if "secretKeyRef" in each.get("valueFrom", ())]
-    return [name for name in names if f"KUBEDAG_SECRET_{name}" not in names]
+    found = [each["name"] for each in main.get("env", ()) if "secretKeyRef" in each.get("valueFrom", ())]
+    return [name for name in found if f"KUBEDAG_SECRET_{name}" not in found]

@@ -120,16 +120,26 @@ class Keyed(dict[str, Any]):
 
 
 class Variables:
-    """`var.value` and `var.json`."""
+    """`var.value` and `var.json`.
 
-    def __init__(self, texts: Mapping[str, str], source: str, as_json: bool) -> None:
-        self._texts, self._source, self._as_json = texts, source, as_json
+    A name that the ConfigMap lacks may be in the Secret, which only a pod can tell. So it counts as absent only if the
+    task declares it, and is then added to `absent` for the pod to check.
+    """
+
+    def __init__(self, request: Json, absent: set[str], as_json: bool) -> None:
+        self._texts, self._source = request["variables"], request["variablesFrom"]
+        self._declared, self._absent, self._as_json = request.get("declared"), absent, as_json
 
     def __contains__(self, name: str) -> bool:
-        return name in self._texts
+        if name in self._texts:
+            return True
+        if name not in (self._declared or ()):
+            raise Unfit(self._missing(name), "VariableNotFound")
+        self._absent.add(name)
+        return False
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self._texts:
+        if name not in self:
             raise KeyError(name)
         try:
             return json.loads(self._texts[name]) if self._as_json else self._texts[name]
@@ -137,10 +147,14 @@ class Variables:
             raise Unfit(f'the Variable "{name}" is not JSON ({error}). Correct it, or use var.value.') from None
 
     def get(self, key: str, default: Any = _UNSET) -> Any:
-        if key not in self._texts and default is _UNSET:
-            raise Unfit(self._missing(key))
-        return self[key] if key in self._texts else default
+        if key in self:
+            return self[key]
+        if default is _UNSET:
+            raise Unfit(self._missing(key), "VariableNotFound")
+        return default
 
     def _missing(self, name: str) -> str:
-        fix = suggest(name, self._texts) or " Add it there. Templates cannot read a Secret: name it in variables."
-        return f'the ConfigMap {self._source} has no Variable "{name}".{fix}'
+        fix = " Add it there, since templates cannot read the Secret."
+        if self._declared is not None and name not in self._declared:
+            fix += f" For a default to apply, add variables: [{name}] to the task."
+        return f'the ConfigMap {self._source} has no Variable "{name}".{suggest(name, self._texts)}{fix}'

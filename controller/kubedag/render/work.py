@@ -23,7 +23,6 @@ from kubedag.render.outcome import BROKEN
 from kubedag.render.parcels import ARGUMENT_BYTES, Delivery, Parcel, literal
 from kubedag.render.request import Attempt, Context, Outputs
 from kubedag.runtime.context import EARLIER
-from kubedag.runtime.lookup import SECRET_NAMES
 from kubedag.runtime.xcoms import Pushed
 
 XCOM_PATH = "/airflow/xcom/return.json"
@@ -259,9 +258,6 @@ class Work:
             call["airflow"] = operators.about(context.plan, node)
             self.delivery.set(AIRFLOW_MARK, 1)
             shared["variables"] = Parcel(json.dumps(dict(context.variables), ensure_ascii=False))
-        elif own_code and node.reads.variables and context.variables and not smart:
-            listed = context.variables.get(SECRET_NAMES, "").split()
-            shared["existing"] = Parcel(" ".join(sorted({*context.variables, *listed})))
         self.delivery.send("call", Parcel(json.dumps(call, ensure_ascii=False, separators=(",", ":"))))
         for name, parcel in shared.items():
             self.delivery.send(name, parcel)

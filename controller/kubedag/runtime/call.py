@@ -60,7 +60,6 @@ class Call:
         # So does Airflow's code: many of its hooks go on without their connection.
         if not (callback or in_dag_file or "airflow" in self.spec):
             lookup.check_needs()
-        lookup.existing = set(self._inputs.read("existing").decode().split() if "existing" in self._inputs else ())
         self._place_files()
         if "airflow" in self.spec:
             with __import__("kubedag.bridge.start", fromlist=["session"]).session(self) as session:

@@ -10,11 +10,9 @@ from kubedag.runtime.errors import NotFound, Refusal
 CONNECTION, VARIABLE = "Connection", "Variable"
 CONNECTIONS_SECRET, VARIABLES = "kubedag-connections", "kubedag-variables"
 PREFIXES = {CONNECTION: "AIRFLOW_CONN_", VARIABLE: "AIRFLOW_VAR_"}
-SECRET_NAMES = "kubedag.secret-variables"
-"""The ConfigMap's key that lists the Secret's Variables, one on each line. Nothing else can tell a pod of them."""
 
-existing: set[str] = set()
-"""The Variables that the operator knows of, by name."""
+asked: set[tuple[str, str]] = set()
+"""The kinds and names that were looked up outside a task. Compiling declares those of a DAG's file."""
 
 
 def env_name(kind: str, name: str) -> str:
@@ -34,25 +32,24 @@ def needs() -> dict[str, NotFound]:
 
 
 def check_needs() -> None:
+    """A Variable that is missing fails only where it is read, since it may have a default there."""
     for name, error in needs().items():
-        if name not in os.environ:
+        if name not in os.environ and not name.startswith(PREFIXES[VARIABLE]):
             raise error
 
 
-def is_undeclared(kind: str, name: str) -> bool:
-    return "KUBEDAG_XCOM_PATH" in os.environ and env_name(kind, name) not in needs()
-
-
 def find(kind: str, name: str) -> str:
-    variable = env_name(kind, name)
+    """Only NotFound lets a default apply. What a task does not declare may exist in a Secret, so that is a Refusal."""
+    variable, in_task = env_name(kind, name), "KUBEDAG_XCOM_PATH" in os.environ
+    if not in_task:
+        asked.add((kind, name))
     for each in (variable, PREFIXES[kind] + name.upper()):
         if each in os.environ:
             return os.environ[each]
     field, reason = f"{kind.lower()}s", f"{kind}NotFound"
-    if "KUBEDAG_XCOM_PATH" in os.environ:
+    if in_task:
         message = f'this task does not declare the {kind.lower()} "{name}". Add {field}: [{name}] to it.'
-        error = Refusal if kind == VARIABLE and name in existing else NotFound  # only the latter takes a default
-        raise needs().get(variable) or error(reason, message)
+        raise needs().get(variable) or Refusal(reason, message)
     from kubedag.runtime import kubeconfig
 
     places = [("secret", CONNECTIONS_SECRET)] if kind == CONNECTION else [("secret", VARIABLES), ("map", VARIABLES)]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import sys
 
 from kubedag.runtime import lookup
 from kubedag.runtime.errors import NotFound, Refusal
@@ -24,11 +23,9 @@ class Variable:
         """`default_var` is Airflow 2's name for `default`."""
         try:
             text = lookup.find(lookup.VARIABLE, key)
-        except NotFound as error:
+        except NotFound:
             if default is _UNSET and default_var is _UNSET:
                 raise
-            if lookup.is_undeclared(lookup.VARIABLE, key):  # the Secret may have it
-                print(f"kubedag: using the default, since {error}", file=sys.stderr)
             return default_var if default is _UNSET else default
         try:
             return json.loads(text) if deserialize_json else text

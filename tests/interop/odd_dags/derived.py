@@ -28,7 +28,7 @@ with DAG("derived", schedule=None, description=f"Uses {TOKEN[:7]} and more", par
     @task
     def use(tenant, loud, pin):
         known = Variable.get(f"{tenant}_login", "default") == "acme-l0gin"
-        return [known, loud == TOKEN.upper(), pin == SETTINGS["token_pin"] + 1, Variable.get(f"{tenant}_size", 5)]
+        return [known, loud == TOKEN.upper(), pin == SETTINGS["token_pin"] + 1, Variable.get("size", 5)]
 
     @task
     def guess(tenant):

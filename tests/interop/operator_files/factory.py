@@ -38,7 +38,7 @@ def make(factor):
         def apart(ds=None):
             from airflow.models import Variable  # its source runs alone
 
-            return [ds, Variable.get("sales.region", "none")]
+            return [ds, Variable.get("sales.region", "none") + Variable.get("login", "")]
 
         script.expand(word=[])
         apart()
