@@ -22,10 +22,11 @@ from kubernetes.aio import config as kube_config
 from kubernetes.aio.client import Configuration
 from kubernetes.aio.client.rest import RESTClientObject
 
+from kubedag.cluster.errors import error_of
 from kubedag.model.base import Json
-from kubedag.model.kinds import DAG_RUN, PAGE, POD, Kind
+from kubedag.model.kinds import CONFIG_MAP, DAG_RUN, PAGE, POD, Kind
 from kubedag.model.problems import KubedagError
-from kubedag.reconcile.ports import AlreadyExists, ApiError, Conflict, NotFound, Refused, Throttled, Unanswered
+from kubedag.reconcile.ports import ApiError, NotFound, Terminating, Throttled, Unanswered
 from kubedag.reconcile.records import slim
 
 REQUEST_SECONDS = 10
@@ -65,17 +66,6 @@ def _renewing(loader: Any) -> Callable[[Any], Awaitable[None]]:
                 await loader.load_and_set(configuration)
 
     return renew
-
-
-def _error(code: int, body: bytes) -> ApiError:
-    status: Json = {"message": body.decode(errors="replace")[:500]}
-    with suppress(ValueError, TypeError):
-        status |= orjson.loads(body)
-    if code == 409:
-        return (AlreadyExists if status.get("reason") == "AlreadyExists" else Conflict)(status["message"], code)
-    # With 401 the token is being renewed; a 5xx can come after the write has landed.
-    known = {404: NotFound, 401: Throttled, 429: Throttled, 410: Conflict}
-    return known.get(code, Unanswered if code >= 500 else Refused)(status["message"], code)
 
 
 class Api:
@@ -168,7 +158,7 @@ class Api:
             ) as response:
                 self.on_answer(method, path, response.status)
                 if response.status >= 300:
-                    raise _error(response.status, await response.read())
+                    raise error_of(response.status, await response.read())
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
             self.on_answer(method, path, 0)
@@ -256,6 +246,15 @@ class Api:
         with suppress(NotFound):
             await self.request("DELETE", path_of(kind, namespace, name), {"preconditions": preconditions or {}})
 
+    async def is_terminating(self, namespace: str) -> bool:
+        """Asked with a dry run, since the operator has no right to read Namespaces."""
+        body = {"apiVersion": CONFIG_MAP.api_version, "kind": CONFIG_MAP.name, "metadata": {"name": "kubedag"}}
+        try:
+            await self.request("POST", path_of(CONFIG_MAP, namespace), body, query={"dryRun": "All"})
+        except ApiError as error:
+            return isinstance(error, Terminating)
+        return False
+
     async def watch(
         self, kind: Kind, namespace: str | None, version: str, labels: str = "", fields: str = ""
     ) -> AsyncIterator[Json]:
@@ -269,7 +268,7 @@ class Api:
                 *lines, rest = (rest + chunk).split(b"\n")
                 for event in map(orjson.loads, lines):
                     if event["type"] == "ERROR":
-                        raise _error(event["object"]["code"], orjson.dumps(event["object"]))
+                        raise error_of(event["object"]["code"], orjson.dumps(event["object"]))
                     yield event
 
     async def stream(

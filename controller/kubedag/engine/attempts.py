@@ -21,6 +21,8 @@ from kubedag.model.task import Sensor, Task
 
 LONGEST_BACKOFF = 24 * 3600
 NODE_CLOCK_STEP = timedelta(seconds=1)
+SLOW_START = timedelta(seconds=30)
+"""A pod's status says nothing of a volume that cannot be mounted, or of a pull that hangs."""
 
 
 def retry_delay(task: Task, dag_id: str, logical_date: datetime | None, try_number: int) -> timedelta:
@@ -45,7 +47,7 @@ def follow(board: Board, key: str, seen: Sighting, facts: Facts) -> None:
     elif seen.outcome:
         end(board, key, node, _within_time(node.task, seen.outcome), seen.started, facts)
     else:
-        entry = _in_progress(entry, seen, facts.now)
+        entry, slow_at = _slow_start(_in_progress(entry, seen, facts.now), seen, facts.now)
         board.put(key, entry)
         deadline, verdict = min(_limits(node.task, entry, seen), key=lambda pair: pair[0], default=(None, None))
         if deadline and verdict and deadline <= facts.now:
@@ -53,7 +55,7 @@ def follow(board: Board, key: str, seen: Sighting, facts: Facts) -> None:
             end(board, key, node, verdict, seen.started, facts, stopping=verdict.reason != "NodeLost")
             _follow_stop(board, key, node, seen, facts)
         else:
-            board.deadlines.set(key, deadline)
+            board.deadlines.set(key, min(filter(None, (deadline, slow_at)), default=None))
 
 
 def _follow_stop(board: Board, key: str, node: Node | None, seen: Sighting, facts: Facts) -> None:
@@ -77,6 +79,16 @@ def _in_progress(entry: TaskStatus, seen: Sighting, now: datetime) -> TaskStatus
         message = "its node is silent, and the work may still be going on. Bring the node back, or delete the Node"
         return replace(entry, reason="NodeUnreachable", message=message, lost_at=entry.lost_at or now)
     return replace(entry, reason=seen.reason, message=seen.message and clip(seen.message), lost_at=None)
+
+
+def _slow_start(entry: TaskStatus, seen: Sighting, now: datetime) -> tuple[TaskStatus, datetime | None]:
+    """Gives a reason to a pod that is late and has none. Also returns when it will be late, if it is not yet."""
+    if entry.state is not State.QUEUED or entry.reason or not entry.queued_at or not seen.created_at:
+        return entry, None
+    if (slow_at := max(entry.queued_at, seen.created_at) + SLOW_START) > now:
+        return entry, slow_at
+    message = f"its pod waits for its volumes, image or init containers. See: kubectl describe pod {entry.pod}"
+    return replace(entry, reason="SlowStart", message=message), None
 
 
 def _limits(task: Task, entry: TaskStatus, seen: Sighting) -> list[tuple[datetime, Outcome]]:

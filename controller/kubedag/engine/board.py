@@ -15,6 +15,7 @@ from kubedag.engine.alerts import is_hidden
 from kubedag.engine.plan import Node, Plan, Relation
 from kubedag.engine.reports import REPORT
 from kubedag.engine.rules import SORTS, sort_of
+from kubedag.engine.sighting import REFUSALS, SHARED_PROBE
 from kubedag.engine.timers import Timers
 from kubedag.engine.values import Values
 from kubedag.model.names import instance_key, split_key
@@ -95,6 +96,10 @@ class Board:
         self.counts: Counter[State] = Counter()
         self.unended = 0
         self.live: dict[str, None] = {}
+        self.queued = 0
+        """Those of `slots` whose pod has not started."""
+        self.blocked = 0
+        """Those of them that have a pod, or may have, and a reason why it does not start."""
         self.pools_used: Counter[str] = Counter()
         self.tasks_live: Counter[str] = Counter()
         """Of tasks with `maxActiveTisPerDag` alone."""
@@ -231,6 +236,9 @@ class Board:
             self.live[key] = None
         else:
             del self.live[key]
+        if entry.state is State.QUEUED and not key.startswith(REPORT):
+            self.queued += sign
+            self.blocked += sign if entry.reason not in (None, SHARED_PROBE, *REFUSALS) else 0
         if entry.pool:
             self.pools_used[entry.pool] += sign * entry.pool_slots
         if node and node.task.max_active_tis_per_dag:

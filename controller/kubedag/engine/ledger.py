@@ -3,16 +3,23 @@
 A run states what it holds, whole, from its own entries; nothing is ever added to or taken from a running count that
 could leak. A run that is short of slots states the best of its waiting instances, and no worse one gets ahead of it
 while it fits.
+
+The operator's own slots are the only ones that namespaces share, so work that cannot start must not keep them. An
+attempt whose pod the API server refuses gives its slot up, and gets in line again before it asks again. A pod that
+exists may start at any moment, so it counts in full for its own namespace. Other namespaces may go past it, but with
+only a few unstarted pods each: on a full cluster theirs would not start either.
 """
 
 from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+K = TypeVar("K")
 Resource = tuple[str, ...]
 OPERATOR: Resource = ("operator",)
 Rank = tuple[float, ...]
+STARTING_PAST_THE_CAP = 32
 
 
 def pool_resource(namespace: str, name: str) -> Resource:
@@ -25,6 +32,19 @@ class Want(NamedTuple):
     resource: Resource
     size: int
     capacity: int
+    namespace: str = ""
+
+
+class Unstarted(NamedTuple):
+    """Those of a run's slots of the operator in which no task runs."""
+
+    namespace: str = ""
+    refused: int = 0
+    """They have no pod, and will get none until they have a slot again."""
+    starting: int = 0
+    """All the others."""
+    blocked: int = 0
+    """Those of `starting` that something keeps from it."""
 
 
 class Ledger:
@@ -34,6 +54,10 @@ class Ledger:
         self._wants: dict[str, list[Want]] = {}
         self._lines: dict[Resource, list[Want]] = defaultdict(list)
         self._touched: dict[Resource, None] = {}
+        self._unstarted: dict[str, Unstarted] = {}
+        self._refused = self._blocked = 0
+        self._starting_in: Counter[str] = Counter()
+        self._blocked_in: Counter[str] = Counter()
 
     def used(self, resource: Resource) -> int:
         return self._totals[resource]
@@ -50,14 +74,33 @@ class Ledger:
             self._held[holder] = usage
         for resource in {**before, **usage}:
             if change := usage.get(resource, 0) - before.get(resource, 0):
-                self._totals[resource] += change
+                _add(self._totals, resource, change)
                 self._touched[resource] = None
-                if not self._totals[resource]:
-                    del self._totals[resource]
 
     def hold_at_least(self, holder: str, usage: Mapping[Resource, int]) -> None:
         held = self.held(holder)
         self.hold(holder, {each: max(held.get(each, 0), usage.get(each, 0)) for each in {**held, **usage}})
+
+    def unstarted(self, holder: str) -> Unstarted:
+        return self._unstarted.get(holder, Unstarted())
+
+    def set_unstarted(self, holder: str, new: Unstarted) -> None:
+        old = self._unstarted.pop(holder, Unstarted(new.namespace))
+        if new.refused or new.starting:
+            self._unstarted[holder] = new
+        if old != new and (self._blocked or new.blocked or old.refused != new.refused):
+            self._touched[OPERATOR] = None
+        self._refused += new.refused - old.refused
+        self._blocked += new.blocked - old.blocked
+        _add(self._starting_in, new.namespace, new.starting - old.starting)
+        _add(self._blocked_in, new.namespace, new.blocked - old.blocked)
+
+    def spare(self, want: Want) -> int:
+        """The slots that are held, and that this want may have all the same."""
+        if want.resource != OPERATOR:
+            return 0
+        may_pass = self._starting_in[want.namespace] < min(STARTING_PAST_THE_CAP, want.capacity)
+        return self._refused + (self._blocked - self._blocked_in[want.namespace] if may_pass else 0)
 
     def want(self, holder: str, wants: list[Want]) -> None:
         before = self._wants.pop(holder, [])
@@ -75,10 +118,11 @@ class Ledger:
             self._touched[want.resource] = None
 
     def is_outranked(self, want: Want, free: int) -> bool:
+        unheld = free - self.spare(want)
         for other in self._lines.get(want.resource, ()):
             if other >= want:
                 break
-            if other.holder != want.holder and other.size <= free:
+            if other.holder != want.holder and other.size <= unheld + self.spare(other):
                 return True
         return False
 
@@ -88,8 +132,17 @@ class Ledger:
     def take_news(self) -> tuple[list[str], list[Resource]]:
         """The holders whose turn has come, and the resources that changed, since the last call."""
         touched, self._touched = list(self._touched), {}
-        first_in_line = (
-            next((want for want in self._lines.get(each, ()) if want.size <= want.capacity - self._totals[each]), None)
-            for each in touched
-        )
-        return [want.holder for want in first_in_line if want], touched
+        return [want.holder for want in map(self._first_that_fits, touched) if want], touched
+
+    def _first_that_fits(self, resource: Resource) -> Want | None:
+        used, has_spare = self._totals[resource], self._refused or self._blocked
+        for want in self._lines.get(resource, ()):
+            if want.size <= want.capacity - used + (has_spare and self.spare(want)):
+                return want
+        return None
+
+
+def _add(counts: Counter[K], key: K, change: int) -> None:
+    counts[key] += change
+    if not counts[key]:
+        del counts[key]

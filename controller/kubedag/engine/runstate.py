@@ -10,7 +10,7 @@ from kubedag.engine.reports import MISCONFIGURED, REPORT
 from kubedag.engine.rules import FAILED, FAILURE
 from kubedag.model.base import Condition, carry_times, format_duration, stamp
 from kubedag.model.problems import clip
-from kubedag.model.progress import KSTATUS, progress
+from kubedag.model.progress import HELD, KSTATUS, progress
 from kubedag.model.run import ENDED, DagRunStatus, RunState, State
 
 
@@ -87,8 +87,13 @@ def _leaves(board: Board) -> set[str]:
 
 def _wait(board: Board) -> tuple[str | None, str | None]:
     """Why nothing is running, if that is so."""
-    if any(not is_hidden(key) for key in board.live):
+    live = (key for key in board.live if not is_hidden(key))
+    if any(board.entries[key].state is not State.QUEUED or not board.entries[key].reason for key in live):
         return None, None
+    # The same one each time, whatever the order in which their pods were asked for.
+    if unstarted := sorted(key for key in board.live if not is_hidden(key)):
+        key = next((each for each in unstarted if board.entries[each].reason in HELD), unstarted[0])
+        return board.entries[key].reason, f"{key}: {board.entries[key].message}"
     heads = (places[0].key for lane, places in board.lanes.items() if not lane.hidden)
     for key in chain(heads, board.podless[:1], board.held_by_past, filter(None, [board.wakes.first()]), board.waits):
         if (entry := board.entries.get(key)) and entry.state is State.UP_FOR_RETRY and entry.retry_at:

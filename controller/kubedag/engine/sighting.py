@@ -7,6 +7,11 @@ from typing import Literal
 
 from kubedag.model.run import State
 
+QUOTA_EXCEEDED, QUOTA_TOO_SMALL, NO_ACCOUNT = "QuotaExceeded", "QuotaTooSmall", "ServiceAccountNotFound"
+REFUSALS = frozenset({QUOTA_EXCEEDED, QUOTA_TOO_SMALL, NO_ACCOUNT})
+"""The reasons of an attempt that is known to have no pod."""
+CANNOT_CREATE, SHARED_PROBE = "CannotCreatePod", "SharedProbe"
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:

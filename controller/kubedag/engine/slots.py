@@ -7,8 +7,9 @@ from dataclasses import replace
 from kubedag.engine.board import Board, Lane, Place, lane_of
 from kubedag.engine.entries import next_try, restated
 from kubedag.engine.facts import Facts
-from kubedag.engine.ledger import OPERATOR, Ledger, Resource, Want, pool_resource
+from kubedag.engine.ledger import OPERATOR, Ledger, Rank, Resource, Unstarted, Want, pool_resource
 from kubedag.engine.reports import NO_TURN, REPORT
+from kubedag.engine.sighting import QUOTA_EXCEEDED
 from kubedag.model import names
 from kubedag.model.run import State
 
@@ -30,6 +31,20 @@ def usage(board: Board, namespace: str) -> dict[Resource, int]:
     return used
 
 
+def note_unstarted(board: Board, ledger: Ledger, facts: Facts, refused: int) -> None:
+    ledger.set_unstarted(facts.uid, Unstarted(facts.namespace, refused, board.queued - refused, board.blocked))
+
+
+def readmit(board: Board, ledger: Ledger, facts: Facts) -> Want | None:
+    """Gives one refused attempt a slot again, or else returns its place in line."""
+    want = _operator_slot(board, ledger, facts, ())
+    free = _free(ledger, want, board.slots)
+    if free < want.size or ledger.is_outranked(want, free):
+        return want
+    note_unstarted(board, ledger, facts, ledger.unstarted(facts.uid).refused - 1)
+    return None
+
+
 def admit(board: Board, ledger: Ledger, facts: Facts) -> tuple[list[str], list[Want]]:
     """Returns the instances that it queued, and what the first of the rest wait for. Call `explain` next."""
     started, wants = [], []
@@ -49,6 +64,7 @@ def admit(board: Board, ledger: Ledger, facts: Facts) -> tuple[list[str], list[W
         if (node := board.node(place.key)) and node.task.sensor and not entry.waiting_since:
             entry = replace(entry, waiting_since=facts.now)
         board.put(place.key, replace(entry, pod=pod, pool=lane.pool, pool_slots=lane.pool_slots))
+        note_unstarted(board, ledger, facts, ledger.unstarted(facts.uid).refused)
         started.append(place.key)
         if following := _head(board, lane):
             heapq.heappush(heads, (following, lane))
@@ -72,13 +88,20 @@ def paused(board: Board) -> Wait:
 def _obstacle(board: Board, ledger: Ledger, lane: Lane, place: Place, facts: Facts) -> tuple[Wait | None, Want | None]:
     if not lane.hidden and (wait := _fixed_obstacle(board, lane, facts)):
         return wait, None
-    for want, own, reason, message in _claims(board, lane, place, facts):
-        free = want.capacity - own - ledger.used_by_others(want.resource, facts.uid)
+    if lane.limited_task != REPORT and board.slots >= facts.max_active_tasks and ledger.unstarted(facts.uid).refused:
+        # Or a map of 100,000 would be queued whole.
+        return (QUOTA_EXCEEDED, "it waits behind the tasks of its run whose pods Kubernetes refuses"), None
+    for want, own, reason, message in _claims(board, ledger, lane, place, facts):
+        free = _free(ledger, want, own)
         if free < want.size:
             return (reason, message.replace("{free}", str(max(free, 0)))), want
         if ledger.is_outranked(want, free):
             return (reason, message.replace("{free}", "0")), want
     return None, None
+
+
+def _free(ledger: Ledger, want: Want, own: int) -> int:
+    return want.capacity - own - ledger.used_by_others(want.resource, want.holder) + ledger.spare(want)
 
 
 def _fixed_obstacle(board: Board, lane: Lane, facts: Facts) -> Wait | None:
@@ -100,7 +123,9 @@ def _fixed_obstacle(board: Board, lane: Lane, facts: Facts) -> Wait | None:
     return None
 
 
-def _claims(board: Board, lane: Lane, place: Place, facts: Facts) -> Iterator[tuple[Want, int, str, str]]:
+def _claims(
+    board: Board, ledger: Ledger, lane: Lane, place: Place, facts: Facts
+) -> Iterator[tuple[Want, int, str, str]]:
     rank = (place.lightness, (facts.logical_date or facts.run_after).timestamp(), place.map_index)
     if lane.limited_task == REPORT:
         want = Want(rank, facts.uid, (REPORT, facts.namespace), 1, REPORTS_AT_ONCE)
@@ -113,10 +138,14 @@ def _claims(board: Board, lane: Lane, place: Place, facts: Facts) -> Iterator[tu
     if lane.pool and lane.pool in facts.pools and (slots := facts.pools[lane.pool].slots) >= 0:
         want = Want(rank, facts.uid, pool_resource(facts.namespace, lane.pool), lane.pool_slots, slots)
         yield want, board.pools_used[lane.pool], "PoolFull", f"pool {lane.pool} has {{free}} of {slots} slots free"
-    # The run with the fewest pods goes first, so that a huge one cannot starve a small one.
-    want = Want((board.slots, *rank), facts.uid, OPERATOR, 1, facts.max_active_tasks)
     message = f"the operator is running {facts.max_active_tasks} tasks, which is the chart's maxActiveTasks"
-    yield want, board.slots, OPERATOR_FULL, message
+    yield _operator_slot(board, ledger, facts, rank), board.slots, OPERATOR_FULL, message
+
+
+def _operator_slot(board: Board, ledger: Ledger, facts: Facts, rank: Rank) -> Want:
+    """The run with the fewest pods goes first, so that a huge one cannot starve a small one."""
+    pods = board.slots - ledger.unstarted(facts.uid).refused
+    return Want((pods, *rank), facts.uid, OPERATOR, 1, facts.max_active_tasks, facts.namespace)
 
 
 def explain(board: Board, facts: Facts) -> None:

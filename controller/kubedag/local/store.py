@@ -69,6 +69,9 @@ class MemoryStore:
             del self.objects[kind, namespace, name]
             self.on_change(kind, body, True)
 
+    async def is_terminating(self, namespace: str) -> bool:
+        return False
+
     def _existing(self, kind: Kind, namespace: str, name: str, preconditions: Json) -> Json:
         if (body := self.objects.get((kind, namespace, name))) is None:
             raise NotFound(f"{kind.name} {name} does not exist")

@@ -1,15 +1,22 @@
 """The conditions of work that ends: a DagRun's and a Backfill's."""
 
+from datetime import timedelta
+
 from kubedag.model.base import Condition
 
 KSTATUS = ("Reconciling", "Stalled")
 HELD = frozenset(
     {
         *("DagNotFound", "DagInvalid", "Restored", "SnapshotLost", "PageLost", "NewerFormat", "Fault"),
-        *("PoolNotFound", "PoolTooSmall", "HistoryExpired"),
+        *("PoolNotFound", "PoolTooSmall", "QuotaTooSmall", "HistoryExpired"),
     }
 )
 """The reasons of a run that goes on only once somebody acts."""
+SYNCED, WRITE_REFUSED = "Synced", "WriteRefused"
+"""The condition, and its reason, of an object that waits for a write that Kubernetes does not take."""
+STATUS_REFUSED, CLEANUP_REFUSED = "StatusRefused", "CleanupRefused"
+"""The reasons of the Events that say so where no status can."""
+REPEAT_EVENT = timedelta(minutes=2)
 
 
 def progress(state: str, reason: str, message: str, *, stalled: bool = False) -> list[Condition]:

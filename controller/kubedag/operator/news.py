@@ -19,16 +19,16 @@ def of_status(kind: Kind, old: Json, new: Json) -> Iterator[News]:
         yield from _of_run(old, new)
     elif kind is BACKFILL and new["state"] != old.get("state") and new["state"] in ("success", "cancelled"):
         yield News("Succeeded" if new["state"] == "success" else "Cancelled", new["message"])
-    before = {_trouble(kind, each) for each in old.get("conditions", ())}
+    before = {_trouble(each) for each in old.get("conditions", ())}
     for each in new.get("conditions", ()):
-        if (trouble := _trouble(kind, each)) and trouble not in before:
+        if (trouble := _trouble(each)) and trouble not in before:
             yield News(each["reason"], each.get("message", ""), warning=True)
 
 
-def _trouble(kind: Kind, condition: Json) -> tuple[str, str] | None:
-    """A stalled object, a failed run, or something that a run owes and cannot deliver."""
+def _trouble(condition: Json) -> tuple[str, str] | None:
+    """A stalled object, a failed run, or a write, an alert or lineage that does not go through."""
     name = condition["type"]
-    undelivered = kind is DAG_RUN and condition["status"] == "False" and name not in ("Finished", "Succeeded")
+    undelivered = condition["status"] == "False" and name not in ("Finished", "Succeeded", "Ready")
     return (name, condition["reason"]) if name == "Stalled" or undelivered else None
 
 

@@ -2,11 +2,10 @@
 
 import asyncio
 from datetime import datetime, timedelta
-from functools import partial
 from typing import Any
 
 from kubedag.engine.ledger import Ledger
-from kubedag.model.kinds import ASSET, BACKFILL, POD_PROFILE, POOL, Kind
+from kubedag.model.kinds import ASSET, BACKFILL, DAG, POD_PROFILE, POOL, Kind
 from kubedag.model.settings import Settings
 from kubedag.reconcile import assets, backfills, dags, resources, retention
 from kubedag.reconcile.barrier import Barrier
@@ -17,6 +16,7 @@ from kubedag.reconcile.family import Family
 from kubedag.reconcile.ports import Clock, Launcher, Pod, Store
 from kubedag.reconcile.probes import Probes
 from kubedag.reconcile.records import DagRecord, Key, Resource, RunRecord, key_of
+from kubedag.reconcile.refusals import FailuresByKey, shown
 from kubedag.reconcile.run import RunWorker
 from kubedag.reconcile.shared import Shared
 from kubedag.reconcile.watchlist import Watchlist, topics_of
@@ -56,15 +56,18 @@ class Controller:
         self._barrier = Barrier()
         self._run_workers: dict[str, RunWorker] = {}
         self._runs: Workers[str] = Workers("runs", self._run_step, clock)
-        self._dags: Workers[Key] = Workers("dags", partial(dags.step, shared), clock)
+        self._dags: Workers[Key] = Workers("dags", shown(shared, DAG, dags.step), clock)
         self._resources: dict[Kind, Workers[Key]] = {
-            BACKFILL: Workers("backfills", partial(backfills.step, shared), clock, pause=0.05),
-            ASSET: Workers("assets", partial(assets.step, shared), clock),
-            POOL: Workers("pools", partial(resources.pool_step, shared), clock, pause=1),
-            POD_PROFILE: Workers("profiles", partial(resources.profile_step, shared), clock),
+            BACKFILL: Workers("backfills", shown(shared, BACKFILL, backfills.step), clock, pause=0.05),
+            ASSET: Workers("assets", shown(shared, ASSET, assets.step), clock),
+            POOL: Workers("pools", shown(shared, POOL, resources.pool_step), clock, pause=1),
+            POD_PROFILE: Workers("profiles", shown(shared, POD_PROFILE, resources.profile_step), clock),
         }
-        self._old_runs: Workers[None] = Workers("retention", lambda _: retention.expire_runs(shared), clock, pause=5)
-        self._old_pods: Workers[None] = Workers("kept-pods", lambda _: retention.expire_pods(shared), clock, pause=1)
+        self._run_failures, self._pod_failures, self._snapshot_failures = (FailuresByKey(shared) for _ in range(3))
+        self._old_runs: Workers[None] = Workers("retention", lambda _: self._expire_runs(), clock, pause=5)
+        self._old_pods: Workers[None] = Workers(
+            "kept-pods", lambda _: retention.expire_pods(shared, self._pod_failures), clock, pause=1
+        )
         self._snapshots: Workers[None] = Workers("snapshots", lambda _: self._expire_snapshots(), clock)
         self._snapshots_due = clock.now()
         self.workers: list[Workers[Any]] = [
@@ -95,9 +98,17 @@ class Controller:
         self._leading = False
         await asyncio.gather(*(workers.stop() for workers in self.workers))
 
+    async def _expire_runs(self) -> datetime | None:
+        before = self.shared.unexpired
+        wake = await retention.expire_runs(self.shared, self._run_failures)
+        for (namespace, dag_id), _ in sorted(before.items() ^ self.shared.unexpired.items()):
+            for name in self.world.family_of(namespace, dag_id).dags:
+                self._dags.wake((namespace, name))
+        return wake
+
     async def _expire_snapshots(self) -> datetime:
         if self.shared.clock.now() >= self._snapshots_due:
-            self._snapshots_due = await retention.expire_snapshots(self.shared)
+            self._snapshots_due = await retention.expire_snapshots(self.shared, self._snapshot_failures)
         return self._snapshots_due
 
     def _worker(self, namespace: str, name: str, uid: str) -> RunWorker:

@@ -5,13 +5,14 @@ from datetime import datetime
 
 from kubedag.engine.timetable import RunInfo, Timetable
 from kubedag.model import names
-from kubedag.model.base import Json, stamp
+from kubedag.model.base import Json, carry_times, stamp
 from kubedag.model.dag import DagStatus
 from kubedag.model.kinds import DAG
 from kubedag.model.problems import Invalid, Problem
 from kubedag.reconcile import consumers
 from kubedag.reconcile.family import Family
 from kubedag.reconcile.records import Checked, DagRecord, Key
+from kubedag.reconcile.refusals import unsynced
 from kubedag.reconcile.shared import Shared, readiness
 
 DATES_IN_A_PASS = 200
@@ -26,9 +27,11 @@ async def step(shared: Shared, key: Key) -> datetime | None:
     family, old, generation = shared.world.family(dag), DagStatus.model_validate(dag.status), dag.metadata["generation"]
     kept = old if old.dag_id == dag.dag_id else DagStatus()
     newest = family.newest_scheduled
+    now, unexpired = shared.clock.now(), shared.unexpired.get((key[0], dag.dag_id))
+    conditions = unsynced(readiness(checked.invalid, generation, old.conditions, now), unexpired)
     status = DagStatus(
         observed_generation=generation,
-        conditions=readiness(checked.invalid, generation, old.conditions, shared.clock.now()),
+        conditions=carry_times(conditions, old.conditions, now),
         dag_id=dag.dag_id,
         task_count=checked.task_count,
         paused=dag.paused,

@@ -25,6 +25,7 @@ from kubedag.model.problems import Invalid
 from kubedag.model.run import DagRunStatus, State
 from kubedag.reconcile.family import Family
 from kubedag.reconcile.inputs import Inputs
+from kubedag.reconcile.launches import Launches
 from kubedag.reconcile.others import Others
 from kubedag.reconcile.records import is_paused
 from kubedag.reconcile.shared import Shared
@@ -45,7 +46,8 @@ class Decision:
 
 
 class Decider:
-    def __init__(self, shared: Shared, inputs: Inputs, namespace: str, uid: str) -> None:
+    def __init__(self, shared: Shared, inputs: Inputs, launches: Launches, namespace: str, uid: str) -> None:
+        self._launches = launches
         self._shared, self._inputs, self._namespace, self._uid = shared, inputs, namespace, uid
         self.others = Others(shared, inputs, namespace, uid)
         self._past: Past | None = None
@@ -84,7 +86,8 @@ class Decider:
             return earliest(always, lineage.deadline(board))
         if self.others.untriggered:
             return self._shared.clock.now()
-        return earliest(always, board.wakes.next(), board.wait_timers.next(), runstate.deadline(board, status))
+        waiting = earliest(board.wait_timers.next(), self.others.refused.next())
+        return earliest(always, board.wakes.next(), waiting, runstate.deadline(board, status))
 
     async def _settle(self, run: Copy, tasks: Tasks, facts: Facts) -> None:
         board, renderer = tasks.board, self._shared.renderer
@@ -113,8 +116,9 @@ class Decider:
 
     async def _admit(self, board: Board, facts: Facts) -> list[str]:
         ledger = self._shared.ledger
+        refused = self._launches.readmit(board, facts)
         started, wants = slots.admit(board, ledger, facts)
-        ledger.want(self._uid, wants)
+        ledger.want(self._uid, refused + wants)
         # Others may have a freed slot only once that is committed, but may not have a new one from now.
         ledger.hold_at_least(self._uid, slots.usage(board, self._namespace))
         self._shared.slots_changed()

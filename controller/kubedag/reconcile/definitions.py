@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from weakref import WeakValueDictionary
@@ -12,7 +13,7 @@ from kubedag.model.base import Json
 from kubedag.model.problems import Invalid
 from kubedag.model.run import Snapshot
 from kubedag.reconcile import snapshots
-from kubedag.reconcile.ports import Clock, Store
+from kubedag.reconcile.ports import Clock, Refused, Store
 from kubedag.reconcile.records import Checked, DagRecord
 from kubedag.render.checks import compile_dag
 from kubedag.render.request import Renderer
@@ -92,5 +93,7 @@ class Definitions:
         if (known := self._by_name.get(snapshot.name)) and known.snapshot == snapshot:
             return known
         if dag and snapshots.snapshot_of(dag_id, dag.spec) == snapshot:
-            return await self.pin(dag)
+            with suppress(Refused):  # it was stored when the run was pinned
+                await self.pin(dag)
+            return await self.current(dag)
         return await self._compile(dag_id, await snapshots.load(self._store, namespace, snapshot), snapshot)

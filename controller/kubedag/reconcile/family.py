@@ -5,9 +5,10 @@ from bisect import bisect_left, insort
 from collections.abc import Iterator
 from datetime import datetime
 
+from kubedag.model.progress import WRITE_REFUSED
 from kubedag.reconcile.records import DagRecord, RunRecord
 
-_IN_LINE = (None, "MaxActiveRuns", "DagPaused")
+_IN_LINE = (None, "MaxActiveRuns", "DagPaused", WRITE_REFUSED)
 
 
 class Family:

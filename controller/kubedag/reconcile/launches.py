@@ -2,20 +2,34 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import islice
 
+from kubedag.engine import slots
 from kubedag.engine.board import Board
-from kubedag.engine.sighting import Sighting, failure
+from kubedag.engine.facts import Facts
+from kubedag.engine.ledger import Want
+from kubedag.engine.sighting import CANNOT_CREATE, NO_ACCOUNT, QUOTA_EXCEEDED, QUOTA_TOO_SMALL, Sighting, failure
 from kubedag.model.base import Json
 from kubedag.model.kinds import CONFIG_MAP
+from kubedag.model.names import split_key
 from kubedag.model.problems import Invalid, KubedagError, Problem
 from kubedag.model.run import State
 from kubedag.reconcile.inputs import Inputs
-from kubedag.reconcile.ports import AlreadyExists, Conflict, NotFound, Pod, Refused, Unanswered
+from kubedag.reconcile.ports import (
+    AlreadyExists,
+    Conflict,
+    NotFound,
+    Pod,
+    QuotaFull,
+    QuotaTooSmall,
+    Refused,
+    Throttled,
+    Unanswered,
+    ensure,
+)
 from kubedag.reconcile.probes import PATIENCE, Asker
 from kubedag.reconcile.shared import Shared, each_of
 from kubedag.reconcile.tracker import Tracker
@@ -37,16 +51,36 @@ class Launches:
         self._wait = 0.0
         self._restricted = False
         self._not_before: datetime | None = None
+        self._in_line = False
+        self._unanswered: Unanswered | None = None
 
     @property
     def due(self) -> datetime | None:
-        return (self._not_before or self._shared.clock.now()) if self._tracker.uncreated else None
+        """The ledger wakes a run that is in line."""
+        left = len(self._tracker.uncreated) - (len(self._tracker.refused) if self._in_line else 0)
+        return (self._not_before or self._shared.clock.now()) if left else None
+
+    @property
+    def _batch_size(self) -> int:
+        if self._not_before and self._shared.clock.now() < self._not_before:
+            return 0
+        return BATCH_WHILE_REFUSED if self._wait else BATCH
+
+    def readmit(self, board: Board, facts: Facts) -> list[Want]:
+        """Gets slots for the refused attempts whose turn it is to ask again. Returns what the rest wait for."""
+        ledger, refused, want = self._shared.ledger, self._tracker.refused, None
+        refused -= {key for key in refused if key not in board.live or board.entries[key].state is not State.QUEUED}
+        slots.note_unstarted(board, ledger, facts, len(refused))
+        for key in islice(self._tracker.uncreated, self._batch_size):
+            if key in refused and (want := slots.readmit(board, ledger, facts)):
+                break
+            refused.discard(key)
+        self._in_line = want is not None
+        return [want] if want else []
 
     async def act(self, board: Board, run: RunFacts) -> None:
-        uncreated = self._tracker.uncreated
-        if self._not_before and self._shared.clock.now() < self._not_before:
-            return
-        batch = dict(islice(uncreated.items(), BATCH_WHILE_REFUSED if self._wait else BATCH))
+        uncreated, refused = self._tracker.uncreated, self._tracker.refused
+        batch = dict(islice((each for each in uncreated.items() if each[0] not in refused), self._batch_size))
         keys = []
         for key, pod in batch.items():
             del uncreated[key]
@@ -55,7 +89,8 @@ class Launches:
                 keys.append(key)
         if not keys:
             return
-        waits: list[Sighting] = []
+        waits: dict[str, Sighting] = {}
+        self._unanswered = None
 
         async def guarded(key: str, step: Callable[[], Awaitable[Launch | None]]) -> Launch | None:
             try:
@@ -64,7 +99,7 @@ class Launches:
                 seen = _sighting(error, board.entries[key].queued_at)
                 self._tracker.note(key, batch[key], seen)
                 self._shared.probes.abandon(run.namespace, batch[key])
-                waits.extend([] if seen.outcome else [seen])
+                waits.update({} if seen.outcome else {key: seen})
                 return None
 
         self._tracker.recheck(keys)  # so that a fault of ours below loses none of them
@@ -106,8 +141,7 @@ class Launches:
 
     async def _store_config_maps(self, launch: Launch) -> Launch:
         async def store(config_map: Json) -> None:
-            with suppress(AlreadyExists):
-                await self._shared.store.create(CONFIG_MAP, config_map)
+            await ensure(self._shared.store, CONFIG_MAP, config_map)
             self._config_maps[config_map["metadata"]["name"]] = None
 
         await each_of([each for each in launch.config_maps if each["metadata"]["name"] not in self._config_maps], store)
@@ -115,12 +149,15 @@ class Launches:
 
     async def _create(self, launch: Launch) -> None:
         name = launch.pod["metadata"]["name"]
+        if self._unanswered:  # each of the batch could take as long, and hold its slot meanwhile
+            raise Throttled(str(self._unanswered))
         self._tracker.sending(name)
         try:
             self._shared.world.observe_pod(await self._send(launch.pod))
         except AlreadyExists:
             pass  # the next look finds it, and checks whose it is
-        except Unanswered:
+        except Unanswered as error:
+            self._unanswered = error
             self._tracker.doubt(name)
             raise
 
@@ -135,13 +172,24 @@ class Launches:
                 self._restricted = True
         return await self._shared.launcher.create(restricted(pod))
 
-    def _pace(self, waits: list[Sighting], *, some_worked: bool) -> None:
+    def _pace(self, waits: dict[str, Sighting], *, some_worked: bool) -> None:
         """While the API server refuses, a few attempts take turns to ask, and the rest are told why they wait."""
-        if waits and not self._wait:
-            for key, pod in self._tracker.uncreated.items():
-                self._tracker.note(key, pod, replace(waits[0], created_at=None))
+        if waits:
+            self._tell_the_rest({split_key(key)[0]: seen for key, seen in waits.items()})
         self._wait = 0 if not waits else 0.25 if some_worked else min(max(self._wait * 2, 0.25), LONGEST_WAIT)
         self._not_before = self._shared.clock.now() + timedelta(seconds=self._wait) if waits else None
+
+    def _tell_the_rest(self, waits: dict[str, Sighting]) -> None:
+        """Takes them by task. Instances of other tasks ask first, since their pods may fit."""
+        uncreated, (task, seen) = self._tracker.uncreated, next(iter(waits.items()))
+        reason = seen.reason if seen.reason == CANNOT_CREATE else QUOTA_EXCEEDED
+        behind = Sighting(reason=reason, message=f"it waits its turn behind {task}, which has no pod: {seen.message}")
+        for key, pod in list(uncreated.items()):
+            own = waits.get(split_key(key)[0])
+            if not self._tracker.has_note(pod):
+                self._tracker.note(key, pod, replace(own, created_at=None) if own else behind)
+            if own:
+                uncreated[key] = uncreated.pop(key)
 
     async def tidy(self, namespace: str) -> None:
         """The ConfigMaps are of no use once the run has ended. Any that a restart hides go with the run."""
@@ -153,11 +201,16 @@ def _sighting(error: KubedagError, queued_at: datetime | None) -> Sighting:
     text = str(error)
     if isinstance(error, Invalid):
         return failure(error.reason, text)
-    if "exceeded quota" in text or "status unknown for quota" in text or isinstance(error, Conflict):
-        return Sighting(reason="QuotaExceeded", message=text)
+    if isinstance(error, QuotaTooSmall):
+        fix = "Raise the quota, or ask for less in executorConfig.resources and clear the task with --latest"
+        return Sighting(
+            reason=QUOTA_TOO_SMALL, message=f"it can never start: it needs more than the whole quota. {fix}. {text}"
+        )
+    if isinstance(error, QuotaFull | Conflict):
+        return Sighting(reason=QUOTA_EXCEEDED, message=text)
     if isinstance(error, Refused) and "serviceaccount" in text and "not found" in text:
         # It may be on its way, as in a new namespace. The start-up timeout bounds the wait.
-        return Sighting(reason="ServiceAccountNotFound", message=text, created_at=queued_at)
+        return Sighting(reason=NO_ACCOUNT, message=text, created_at=queued_at)
     if isinstance(error, Refused | NotFound):
         return failure("PodRefused", f"Kubernetes refused its pod: {text}. Check its image, env and executorConfig")
-    return Sighting(reason="CannotCreatePod", message=text)
+    return Sighting(reason=CANNOT_CREATE, message=text)

@@ -4,13 +4,15 @@ import json
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 
 from kubedag.engine import waits
 from kubedag.engine.board import Board
 from kubedag.engine.entries import restated
 from kubedag.engine.facts import Facts
 from kubedag.engine.plan import Node
-from kubedag.engine.sighting import Outcome
+from kubedag.engine.sighting import QUOTA_EXCEEDED, Outcome
+from kubedag.engine.timers import Timers
 from kubedag.model import names
 from kubedag.model.base import stamp
 from kubedag.model.problems import Invalid, Problem, suggest
@@ -18,13 +20,14 @@ from kubedag.model.run import RETURN_VALUE, State, Target
 from kubedag.model.work import TriggerDag
 from kubedag.reconcile.answers import send_request
 from kubedag.reconcile.inputs import Inputs, load_entries
-from kubedag.reconcile.ports import Refused
+from kubedag.reconcile.ports import QuotaFull, Refused
 from kubedag.reconcile.records import RunRecord
 from kubedag.reconcile.shared import Shared
 from kubedag.reconcile.watchlist import Topic
 from kubedag.render.request import RunFacts
 
 TRIGGERS_IN_A_PASS = 32
+RETRY_QUOTA = timedelta(seconds=10)
 
 
 class Others:
@@ -32,14 +35,18 @@ class Others:
         self._shared, self._inputs, self._namespace, self._uid = shared, inputs, namespace, uid
         self._keys: dict[Topic, dict[str, None]] = defaultdict(dict)
         self.untriggered: dict[str, None] = {}
+        self.refused = Timers()
+        """When the triggers that met a full quota ask again."""
 
     def reset(self) -> None:
         self._keys.clear()
         self.untriggered.clear()
+        self.refused = Timers()
         self._shared.watchlist.leave(self._uid)
 
     async def trigger(self, board: Board, run: RunFacts, facts: Facts) -> None:
         """Acts on committed entries alone. Done again after a crash, it finds the run by its derived name."""
+        self.untriggered |= dict.fromkeys(self.refused.take_due(facts.now))
         for key in [key for key in self.untriggered if key not in board.changed][:TRIGGERS_IN_A_PASS]:
             entry, node = board.entries.get(key), board.node(key)
             if entry and node and key in board.waits and entry.awaits and not entry.awaits.run:
@@ -47,6 +54,9 @@ class Others:
                     name = await self._start(board, run, key, node, entry.awaits)
                     waiting = restated(entry, State.DEFERRED, waits.FOR_RUN, f"it waits for the run {name}")
                     board.put(key, replace(waiting, awaits=replace(entry.awaits, run=name)))
+                except QuotaFull as error:
+                    board.put(key, restated(entry, State.DEFERRED, QUOTA_EXCEEDED, str(error)))
+                    self.refused.set(key, facts.now + RETRY_QUOTA)
                 except (Invalid, Refused) as error:
                     reason = error.reason if isinstance(error, Invalid) else "RunRefused"
                     waits.end(board, key, node, Outcome(State.FAILED, reason, str(error)), facts)

@@ -18,7 +18,7 @@ from kubedag.model.base import Json
 from kubedag.model.kinds import DAG_RUN, PAGE
 from kubedag.model.problems import KubedagError
 from kubedag.model.run import DagRunStatus, PageRef, PageStatus, TaskStatus
-from kubedag.reconcile.ports import AlreadyExists, Store
+from kubedag.reconcile.ports import Store, ensure
 
 FIRST_PAGE_ENTRIES = 128
 BESIDE_PAGES = 16
@@ -120,13 +120,9 @@ async def write(store: Store, run: Json, name: str, page: PageStatus) -> None:
     owner = {"apiVersion": names.API_VERSION, "kind": DAG_RUN.name, "name": run["name"], "uid": run["uid"]}
     labels = {names.RUN_LABEL: names.label(run["name"])}
     metadata = {"namespace": run["namespace"], "name": name, "labels": labels, "ownerReferences": [owner]}
-    try:
-        created: Json | None = (await store.create(PAGE, {"metadata": metadata}))["metadata"]
-    except AlreadyExists:
-        created = await store.get_metadata(PAGE, run["namespace"], name)
-    if created is None:
+    if not (created := await ensure(store, PAGE, {"metadata": metadata})):
         raise PageLost(f"DagRunPage {name} was deleted while it was being written")
-    await store.write_status(PAGE, created, page.wire())
+    await store.write_status(PAGE, created["metadata"], page.wire())
 
 
 async def read(store: Store, namespace: str, page_names: Iterable[str]) -> dict[str, PageStatus]:

@@ -44,6 +44,18 @@ class Refused(ApiError):
     """It had no effect, and asking again will not help until something changes."""
 
 
+class QuotaFull(Refused):
+    """Kubernetes checks quotas before names, so the object may exist."""
+
+
+class QuotaTooSmall(QuotaFull):
+    """The object alone is more than the quota allows."""
+
+
+class Terminating(Refused):
+    """The namespace is being deleted, and takes no new object."""
+
+
 class Store(Protocol):
     async def get(self, kind: Kind, namespace: str, name: str) -> Json | None:
         """A live read."""
@@ -63,6 +75,19 @@ class Store(Protocol):
 
     async def delete(self, kind: Kind, namespace: str, name: str, preconditions: Json | None = None) -> None:
         """An object that is gone already is no error."""
+
+    async def is_terminating(self, namespace: str) -> bool: ...
+
+
+async def ensure(store: Store, kind: Kind, body: Json) -> Json | None:
+    """Creates an object whose name derives from its cause or content, so that one that exists is the one we meant."""
+    try:
+        return await store.create(kind, body)
+    except (AlreadyExists, Refused) as error:
+        found = await store.get(kind, body["metadata"]["namespace"], body["metadata"]["name"])
+        if not found and isinstance(error, Refused):
+            raise
+        return found
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from kubedag.engine.sighting import Outcome, Sighting
+from kubedag.engine.sighting import SHARED_PROBE, Outcome, Sighting
 from kubedag.model.run import State
 from kubedag.reconcile.ports import Pod
 from kubedag.reconcile.records import Key
@@ -55,7 +55,7 @@ class Probes:
             probe and probe.pod != asker.pod and (namespace, probe.pod) in self._running and now - probe.time < PATIENCE
         ):
             probe.waiting.append(asker)
-            return Sighting(reason="SharedProbe", message=f"it waits for the answer of the pod {probe.pod}")
+            return Sighting(reason=SHARED_PROBE, message=f"it waits for the answer of the pod {probe.pod}")
         self._by_fingerprint.pop((namespace, fingerprint), None)
         self._by_fingerprint[namespace, fingerprint] = self._running[namespace, asker.pod] = _Probe(asker.pod, now)
         for records in (self._by_fingerprint, self._running):

@@ -8,16 +8,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 
 from kubedag.model import names
 from kubedag.model.base import stamp
-from kubedag.model.kinds import BACKFILL, DAG_RUN, REVISION
+from kubedag.model.kinds import BACKFILL, DAG, DAG_RUN, REVISION
 from kubedag.model.run import State
 from kubedag.reconcile import histories, marks, snapshots
 from kubedag.reconcile.family import Family
 from kubedag.reconcile.ports import Conflict, Pod
 from kubedag.reconcile.records import Key, Resource, RunRecord, key_of
+from kubedag.reconcile.refusals import FailuresByKey
 from kubedag.reconcile.shared import Shared, each_of
+from kubedag.reconcile.workers import earliest
 
 EVERY = timedelta(minutes=2)
 SNAPSHOT_GRACE = timedelta(minutes=10)
@@ -25,13 +28,26 @@ BATCH = 500
 LOOK_FOR_MARKS = timedelta(seconds=2)
 
 
-async def expire_runs(shared: Shared) -> datetime:
+async def expire_runs(shared: Shared, failures: FailuresByKey) -> datetime | None:
+    ready = [((run.metadata["namespace"], run.dag_id), run) for run in _ready_runs(shared, _expired(shared))]
+    failures.keep_only({key for key, _ in ready})
+    # Those that failed go last, or they could fill every batch.
+    found = sorted((each for each in ready if failures.may_try(each[0])), key=lambda each: each[0] in failures)
     doomed: dict[Key, list[RunRecord]] = defaultdict(list)
-    for run in (found := _ready_runs(shared, _expired(shared)))[:BATCH]:
-        doomed[run.metadata["namespace"], run.dag_id].append(run)
-    await each_of(doomed.values(), lambda runs: _delete(shared, runs), 4)
+    for key, run in found[:BATCH]:
+        doomed[key].append(run)
+
+    async def delete(key: Key) -> None:
+        dag = shared.world.family_of(*key).dag
+        waiting = (DAG, dag.metadata) if dag else (DAG_RUN, doomed[key][0].metadata)
+        await failures.attempt(key, partial(_delete, shared, doomed[key]), *waiting)
+
+    await each_of(doomed, delete, 4)
+    shared.unexpired = {
+        key: f"old runs cannot be deleted: {each.message}" for key, each in failures.items() if each.message
+    }
     wait = min(EVERY, max(shared.settings.retention.min_age, timedelta(seconds=1)))
-    return shared.clock.now() + (timedelta() if len(found) > BATCH else wait)
+    return earliest(failures.retry_at, shared.clock.now() + (timedelta() if len(found) > BATCH else wait))
 
 
 def _expired(shared: Shared) -> list[RunRecord]:
@@ -142,7 +158,7 @@ async def _delete(shared: Shared, runs: list[RunRecord]) -> None:
     await each_of(runs, delete, 4)
 
 
-async def expire_pods(shared: Shared) -> datetime | None:
+async def expire_pods(shared: Shared, failures: FailuresByKey) -> datetime | None:
     """The DAG with the most finished pods gives way first: its oldest successes, then its oldest failures."""
     world, cap = shared.world, shared.settings.retention.pods
     if len(world.pods_by_key) <= cap:
@@ -159,34 +175,44 @@ async def expire_pods(shared: Shared) -> datetime | None:
     )
     excess = sum(map(len, kept.values())) - cap
 
-    async def delete(pod: Pod) -> None:
+    async def remove(pod: Pod) -> None:
         await shared.launcher.delete(pod)
         world.forget_pod(pod)
 
+    async def delete(pod: Pod) -> None:
+        run = {"namespace": pod.namespace, "name": pod.run_name, "uid": pod.run_uid}
+        await failures.attempt(key_of(run), partial(remove, pod), DAG_RUN, run)
+
     due = [pod for _, pod in heapq.nlargest(max(excess, 0), ranked, key=lambda each: each[0])]
     ready = _ready_pods(shared, due)
+    failures.keep_only({(pod.namespace, pod.run_name) for pod in ready})
+    # One pod stands for a run whose pods cannot be deleted.
+    tried = {key: pod for pod in ready if (key := (pod.namespace, pod.run_name)) in failures}
+    ready = [*(pod for pod in ready if (pod.namespace, pod.run_name) not in tried), *tried.values()]
     # A deletion costs two writes. With fewer at once than a run has creates, finished pods pile up past their cap.
     await each_of(ready[: 4 * BATCH], delete, 32 if excess > cap else 8)
     if len(ready) > 4 * BATCH:
         return shared.clock.now()
-    return shared.clock.now() + LOOK_FOR_MARKS if len(ready) < len(due) else None
+    return earliest(failures.retry_at, shared.clock.now() + LOOK_FOR_MARKS if len(ready) < len(due) else None)
 
 
 def _failed(pod: Pod) -> bool:
     return pod.sighting.outcome is not None and pod.sighting.outcome.state is State.FAILED
 
 
-async def expire_snapshots(shared: Shared) -> datetime:
+async def expire_snapshots(shared: Shared, failures: FailuresByKey) -> datetime:
     found = await shared.store.list_metadata(REVISION, shared.settings.watch_namespace, {names.DAG_LABEL: None})
     now, used = shared.clock.now(), _used_snapshots(shared)
     min_age = min(SNAPSHOT_GRACE, max(shared.settings.retention.min_age, shared.doubt))
+    failures.keep_only(set(map(key_of, found)))
     for each in found:
         young = now - datetime.fromisoformat(each["creationTimestamp"]) < min_age
         if young or not each["name"].startswith(snapshots.PREFIX) or key_of(each) in used:
             continue
         async with shared.definitions.lock(each["name"]):
             if not shared.definitions.was_pinned_since(each["name"], now - SNAPSHOT_GRACE):
-                await shared.store.delete(REVISION, *key_of(each), {"uid": each["uid"]})
+                delete = partial(shared.store.delete, REVISION, *key_of(each), {"uid": each["uid"]})
+                await failures.attempt(key_of(each), delete, REVISION, each)
     return now + min_age
 
 

@@ -7,9 +7,10 @@ from functools import partial
 
 from kubedag.engine import slots
 from kubedag.engine.board import Board
-from kubedag.engine.ledger import Resource
+from kubedag.engine.ledger import OPERATOR, Resource, Unstarted
 from kubedag.model.kinds import DAG_RUN
 from kubedag.model.problems import Invalid, KubedagError, clip
+from kubedag.model.progress import CLEANUP_REFUSED
 from kubedag.reconcile import answers, events, loading, pace
 from kubedag.reconcile.barrier import Barrier
 from kubedag.reconcile.chores import Chores, held_by
@@ -18,8 +19,9 @@ from kubedag.reconcile.family import Family
 from kubedag.reconcile.inputs import Inputs
 from kubedag.reconcile.launches import Launches
 from kubedag.reconcile.pages import PageLost
-from kubedag.reconcile.ports import ApiError, Pod
+from kubedag.reconcile.ports import ApiError, Pod, Refused, Terminating
 from kubedag.reconcile.records import RunRecord
+from kubedag.reconcile.refusals import Failures, with_refusal
 from kubedag.reconcile.shared import Shared, each_of
 from kubedag.reconcile.tracker import Tracker
 from kubedag.reconcile.workers import earliest
@@ -37,19 +39,25 @@ class RunWorker:
         self._namespace, self._uid = namespace, uid
         self.tracker = Tracker(shared, namespace, uid)
         self._inputs = Inputs(shared, namespace)
-        self._decider = Decider(shared, self._inputs, namespace, uid)
         self._launches = Launches(shared, self.tracker, self._inputs)
+        self._decider = Decider(shared, self._inputs, self._launches, namespace, uid)
         self._chores = Chores(shared, self.tracker)
         self._run: Copy | None = None
         self._loads = 0
         self._swept = False
+        self._abandoned = False
+        """Its namespace is being deleted, and waits for its pods."""
+        self._committed_usage: dict[Resource, int] | None = None
+        self._failures = Failures(shared)
+        self._pod_failures, self._event_failures, self._cleanup_failures = (Failures(shared) for _ in range(3))
         self._fault: tuple[int, datetime] | None = None
         """The generation that could not be worked on, and when to try again. Reporting it wakes us too."""
 
     @property
     def idle(self) -> bool:
         """Nothing would be lost by dropping this worker."""
-        return not (self._run or self.tracker.untidy or self._chores.due or self._shared.ledger.held(self._uid))
+        left = self._run or self.tracker.untidy or self._chores.due or self._shared.ledger.held(self._uid)
+        return not left and not (self._abandoned and self._uid in self._shared.world.runs_by_uid)
 
     def awaits(self, pod: Pod) -> bool:
         """Whether news of a pod matters although someone has taken our finalizer off."""
@@ -60,7 +68,7 @@ class RunWorker:
 
     async def step(self) -> datetime | None:
         record = self._shared.world.runs_by_uid.get(self._uid)
-        if record is None or record.settled:
+        if record is None or record.settled or self._abandoned:
             return await self._sweep()
         if (
             self._fault
@@ -70,13 +78,23 @@ class RunWorker:
             return self._fault[1]
         family = self._shared.world.family(record)
         try:
-            return await self._pass(record, family)
-        except ApiError:
+            wake = await self._pass(record, family)
+            self._failures.clear()
+            return wake
+        except ApiError as error:
             self._drop()
+            self._failures.add(error)
+            if self._failures.message:
+                if isinstance(error, Refused) and self._committed_usage is not None:
+                    self._shared.ledger.hold(self._uid, self._committed_usage)
+                if await self._stand_aside(error):
+                    return self._shared.clock.now()
+                await self._failures.show(DAG_RUN, self._identity)
             raise
         except Exception as error:
             self._drop()
-            self._barrier.arrive(self._uid)
+            if await self._stand_aside(error):
+                return self._shared.clock.now()
             await self._report_fault(error)
             self._fault = (record.metadata["generation"], self._shared.clock.now() + RETRY_FAULT)
             return self._fault[1]
@@ -91,6 +109,26 @@ class RunWorker:
         self._run = None
         self._shared.ledger.want(self._uid, [])
         self._decider.others.reset()
+
+    async def _stand_aside(self, error: Exception) -> bool:
+        """A run that cannot go on must hold up neither other runs nor the deletion of its namespace.
+
+        Says whether that is being deleted. Kubernetes deletes the run only after its pods, so they cannot wait for
+        their outcomes to be stored.
+        """
+        shared, ledger = self._shared, self._shared.ledger
+        pods = list(shared.world.pods.get(self._uid, {}).values())
+        ledger.hold_at_least(self._uid, held_by(pods, ()))
+        running = held_by((pod for pod in pods if pod.sighting.started), ()).get(OPERATOR, 0)
+        idle = ledger.held(self._uid).get(OPERATOR, 0) - running
+        refused = min(ledger.unstarted(self._uid).refused, idle)
+        ledger.set_unstarted(self._uid, Unstarted(self._namespace, refused, idle - refused, idle - refused))
+        shared.slots_changed()
+        self._barrier.arrive(self._uid)
+        awaited = any(pod.held and pod.deleting for pod in pods)
+        if isinstance(error, Terminating) or (awaited and await shared.store.is_terminating(self._namespace)):
+            self._abandoned, self._swept = True, False
+        return self._abandoned
 
     async def _pass(self, record: RunRecord, family: Family) -> datetime | None:
         shared, run = self._shared, self._run
@@ -109,6 +147,7 @@ class RunWorker:
         self._inputs.new_pass()
 
         if not await loading.prepare(shared, run, family) or not run.tasks:
+            self._show_refusal(run)
             if run.changed:
                 await run.commit()
             self._run = None
@@ -116,8 +155,15 @@ class RunWorker:
         await answers.answer(shared, run)
         seen = await self.tracker.observe(run.tasks.board)
         decision = await self._decider.decide(run, run.tasks, family, seen)
+        self._show_refusal(run)
         write_at = await self._commit(run, record, run.tasks.board, decision)
         return earliest(write_at, decision.due, await self._act(run, run.tasks.board, family))
+
+    def _show_refusal(self, run: Copy) -> None:
+        """Of the writes that follow a commit. A run that has settled is not looked at again, and gets Events alone."""
+        status, message = run.status, self._event_failures.message if run.status.owed_events else None
+        message = message or (None if status.finished else self._pod_failures.message)
+        run.status = with_refusal(status, message, self._shared.clock.now())
 
     async def _commit(self, run: Copy, record: RunRecord, board: Board, decision: Decision) -> datetime | None:
         """Returns when to write, if it put that off."""
@@ -158,28 +204,45 @@ class RunWorker:
         return [each for each, size in self._shared.ledger.held(self._uid).items() if size > usage.get(each, 0)]
 
     def _hold(self, run: Copy) -> None:
-        self._shared.ledger.hold(self._uid, slots.usage(run.tasks.board, self._namespace) if run.tasks else {})
+        self._committed_usage = slots.usage(run.tasks.board, self._namespace) if run.tasks else {}
+        self._shared.ledger.hold(self._uid, self._committed_usage)
         self._shared.slots_changed()
 
     async def _act(self, run: Copy, board: Board, family: Family) -> datetime | None:
         """Returns when there is more to do."""
-        acts: list[Callable[[], Awaitable[None]]] = [partial(self._launches.act, board, run.facts), self._chores.act]
+        acts: list[Callable[[], Awaitable[None]]] = [partial(self._launches.act, board, run.facts), self._do_chores]
         await each_of(acts, lambda act: act())
-        events_due, status = await events.deliver(self._shared, run), run.stored
+        status, shown = run.stored, run.status
+        await self._event_failures.attempt(partial(events.deliver, self._shared, run))
+        self._show_refusal(run)
         settled = status.finished and not (run.changed or run.requests or status.owed_alerts or status.owed_events)
-        await run.drop_unused_pages(thorough=settled and bool(status.page_bytes) and run.was_resumed)
+        await self._cleanup_failures.attempt(partial(self._clean_up, run, settled=settled))
+        self._cleanup_failures.warn(DAG_RUN, self._identity, CLEANUP_REFUSED)
         if settled:
-            await self._launches.tidy(self._namespace)
             family.followers.pop(self._uid, None)
             self._drop()
             self._swept = True
-            return self._chores.due
-        if self.tracker.has_news or run.requests:
+            return self._chores_due
+        if self.tracker.has_news or run.requests or run.status != shown:
             return self._shared.clock.now()
-        return earliest(events_due, self.tracker.timers.next(), self._launches.due, self._chores.due)
+        events_due = self._event_failures.retry_at
+        return earliest(events_due, self.tracker.timers.next(), self._launches.due, self._chores_due)
+
+    async def _do_chores(self) -> None:
+        await self._pod_failures.attempt(self._chores.act)
+
+    @property
+    def _chores_due(self) -> datetime | None:
+        return self._pod_failures.retry_at or self._chores.due
+
+    async def _clean_up(self, run: Copy, *, settled: bool) -> None:
+        """What is left goes with the run, which owns it."""
+        await run.drop_unused_pages(thorough=settled and bool(run.stored.page_bytes) and run.was_resumed)
+        if settled:
+            await self._launches.tidy(self._namespace)
 
     async def _sweep(self) -> datetime | None:
-        """For a run that is gone or settled: no attempt claims its pods."""
+        """For a run that is gone, settled or abandoned: no attempt claims its pods."""
         shared = self._shared
         self._drop()
         if not self._swept:
@@ -187,15 +250,17 @@ class RunWorker:
             self.tracker.hear_all()
         pods = shared.world.pods.get(self._uid, {}).values()
         shared.ledger.hold(self._uid, held_by(pods, shared.ledger.held(self._uid)))
+        shared.ledger.set_unstarted(self._uid, Unstarted(self._namespace))
         self._barrier.arrive(self._uid)
         shared.slots_changed()
-        if self.tracker.untidy and self._identity["name"]:
+        if self.tracker.untidy and self._identity["name"] and not self._abandoned:
             await shared.refresh(DAG_RUN, self._identity)
             if (record := shared.world.runs_by_uid.get(self._uid)) and not record.settled:
                 return shared.clock.now()
         self._chores.plan(None)
-        await self._chores.act()
-        return self._chores.due
+        await self._do_chores()
+        self._pod_failures.warn(DAG_RUN, self._identity, CLEANUP_REFUSED)
+        return self._chores_due
 
     async def _report_fault(self, error: Exception) -> None:
         """Leaves the run and its pods as they are, and says why it cannot go on."""
@@ -206,8 +271,6 @@ class RunWorker:
             extra={"run": self._identity["name"], "error": str(error)},
             exc_info=not isinstance(error, KubedagError),
         )
-        pods = shared.world.pods.get(self._uid, {}).values()
-        shared.ledger.hold_at_least(self._uid, held_by(pods, ()))
         if body := await shared.refresh(DAG_RUN, self._identity):
             status = body.get("status", {})
             said = {"reason": reason, "message": clip(str(error) or repr(error))}

@@ -18,9 +18,9 @@ from kubedag.model.settings import Settings
 from kubedag.reconcile.budget import Budget
 from kubedag.reconcile.definitions import Definitions
 from kubedag.reconcile.pace import Pace
-from kubedag.reconcile.ports import AlreadyExists, Clock, Conflict, Launcher, NotFound, Observer, Store
+from kubedag.reconcile.ports import Clock, Conflict, Launcher, NotFound, Observer, Store, ensure
 from kubedag.reconcile.probes import Probes
-from kubedag.reconcile.records import DagRecord, key_of
+from kubedag.reconcile.records import DagRecord, Key, key_of
 from kubedag.reconcile.watchlist import Watchlist
 from kubedag.reconcile.world import World
 from kubedag.render.request import Renderer
@@ -51,6 +51,8 @@ class Shared:
     """False for `kubedag run`: schedules make no runs, any date is due, a missing pool has no limit, no write waits."""
     pace: Pace = field(default_factory=Pace)
     observer: Observer | None = None
+    unexpired: dict[Key, str] = field(default_factory=dict)
+    """Why retention cannot delete a DAG's runs, by namespace and dagId."""
     _last_now: datetime | None = None
     _turns: Iterator[int] = field(default_factory=partial(count, 1))
     _locks: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = field(default_factory=WeakValueDictionary)
@@ -69,12 +71,7 @@ class Shared:
         return body
 
     async def create(self, kind: Kind, body: Json) -> None:
-        """For an object whose name derives from its cause, so that one that exists is the one we meant."""
-        try:
-            found: Json | None = await self.store.create(kind, body)
-        except AlreadyExists:
-            found = await self.store.get(kind, *key_of(body["metadata"]))
-        if found:
+        if found := await ensure(self.store, kind, body):
             self.world.observe(kind, found)
 
     async def create_run(self, dag: DagRecord, name: str, spec: Json) -> None:

@@ -11,7 +11,7 @@ from kubedag.model.base import Json
 from kubedag.model.kinds import REVISION
 from kubedag.model.problems import Invalid, KubedagError, Problem
 from kubedag.model.run import Snapshot
-from kubedag.reconcile.ports import AlreadyExists, Store
+from kubedag.reconcile.ports import Store, ensure
 
 PREFIX = "kubedag-"
 
@@ -53,8 +53,7 @@ async def load(store: Store, namespace: str, snapshot: Snapshot) -> Json:
 
 async def write(store: Store, metadata: Json, content: Json) -> None:
     data = {"zlib": base64.b64encode(zlib.compress(_encode(content))).decode()}
-    with suppress(AlreadyExists):
-        await store.create(REVISION, {"metadata": metadata, "revision": 1, "data": data})
+    await ensure(store, REVISION, {"metadata": metadata, "revision": 1, "data": data})
 
 
 async def read(store: Store, namespace: str, name: str, sha256: str) -> Json:

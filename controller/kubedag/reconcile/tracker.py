@@ -11,7 +11,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from kubedag.engine.board import Board
-from kubedag.engine.sighting import Sighting, failure
+from kubedag.engine.reports import REPORT
+from kubedag.engine.sighting import REFUSALS, Sighting, failure
 from kubedag.engine.timers import Timers
 from kubedag.model.run import State, TaskStatus
 from kubedag.reconcile.ports import ApiError, NotFound, Pod, Refused
@@ -28,6 +29,8 @@ class Tracker:
         self._shared, self._namespace, self._uid = shared, namespace, uid
         self.uncreated: dict[str, str] = {}
         """Pod names by instance key."""
+        self.refused: set[str] = set()
+        """The keys of those that have given up their slot."""
         self.untidy: dict[str, Pod] = {}
         """Pods to stop or release, if the committed state says so."""
         self.timers = Timers()
@@ -53,6 +56,7 @@ class Tracker:
     def reset(self, board: Board) -> None:
         """After a load: everything is looked at again."""
         self.uncreated.clear()
+        self.refused.clear()
         self.recheck(board.live)
         self.hear_all()
 
@@ -63,6 +67,7 @@ class Tracker:
 
     def queued(self, key: str, pod: str) -> None:
         self.uncreated[key] = pod
+        self.refused.discard(key)
         self._unsent.add(pod)
 
     def told_to_stop(self, board: Board, keys: list[str]) -> None:
@@ -91,6 +96,9 @@ class Tracker:
         self._notes[pod] = seen
         self._keys[key] = None
 
+    def has_note(self, pod: str) -> bool:
+        return pod in self._notes
+
     def doubt(self, pod: str) -> None:
         self._doubts[pod] = self._shared.clock.now() + self._shared.doubt
 
@@ -108,6 +116,7 @@ class Tracker:
         now = self._shared.clock.now()
         self.recheck([*self.timers.take_due(now), *board.deadlines.take_due(now)])
         keys, self._keys = [key for key in self._keys if key in board.live], {}
+        self.refused.difference_update(keys)
         found = {key: self._cached(board.entries[key]) for key in keys}
         slow = [key for key in keys if found[key] is None]
         found |= zip(slow, await each_of(slow, lambda key: self._find(key, board.entries[key])), strict=True)
@@ -157,6 +166,8 @@ class Tracker:
         else:
             self._parked.pop(key, None)
             self.uncreated.setdefault(key, name)
+            if (note or entry).reason in REFUSALS and not key.startswith(REPORT):
+                self.refused.add(key)
         return note
 
     async def _whole(self, key: str, pod: Pod) -> Sighting:

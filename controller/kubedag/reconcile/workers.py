@@ -21,6 +21,10 @@ def earliest(*moments: datetime | None) -> datetime | None:
     return min(filter(None, moments), default=None)
 
 
+def backoff(failures: int) -> float:
+    return min(0.01 * 4.0 ** min(failures - 1, 9), LONGEST_BACKOFF) if failures else 0
+
+
 class Workers(Generic[K]):
     def __init__(
         self, name: str, step: Callable[[K], Awaitable[datetime | None]], clock: Clock, pause: float = 0
@@ -77,8 +81,7 @@ class Workers(Generic[K]):
                     self._report(key, error)
                     self._due[key] = None
                     failures += 1
-                backoff = min(0.01 * 4 ** min(failures - 1, 9), LONGEST_BACKOFF) if failures else 0
-                await asyncio.sleep(max(backoff, self._pause))
+                await asyncio.sleep(max(backoff(failures), self._pause))
         finally:
             del self._tasks[key]
 

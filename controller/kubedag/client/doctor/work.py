@@ -1,12 +1,15 @@
 """Dags, runs and pods that go on only once somebody acts."""
 
+from datetime import UTC, datetime
+
 from kubedag.client.doctor.verdicts import Verdict, failed, ok, warning
 from kubedag.client.finding import condition, name_of
 from kubedag.cluster.api import Api
+from kubedag.engine.sighting import CANNOT_CREATE, QUOTA_EXCEEDED
 from kubedag.model import names
 from kubedag.model.base import Json
-from kubedag.model.kinds import ASSET, BACKFILL, DAG, DAG_RUN, POD, POD_PROFILE
-from kubedag.model.progress import HELD
+from kubedag.model.kinds import ASSET, BACKFILL, DAG, DAG_RUN, EVENT, POD, POD_PROFILE
+from kubedag.model.progress import CLEANUP_REFUSED, HELD, REPEAT_EVENT, STATUS_REFUSED, SYNCED, WRITE_REFUSED
 from kubedag.render.outcome import judge
 
 SHOWN = 10
@@ -21,6 +24,14 @@ def _some(found: list[Verdict], otherwise: str) -> list[Verdict]:
     return found[:SHOWN] + rest or [ok(otherwise)]
 
 
+def _described(kind: str, item: Json) -> str:
+    return f"See: kubectl describe {kind.lower()} {_where(item)}"
+
+
+def _refused(kind: str, item: Json, message: str) -> Verdict:
+    return failed(f"The {kind} {name_of(item)} waits for a write: {message}", _described(kind, item))
+
+
 async def stalled(api: Api, namespace: str | None) -> list[Verdict]:
     found = []
     for kind in (DAG, POD_PROFILE, BACKFILL, ASSET):
@@ -28,18 +39,40 @@ async def stalled(api: Api, namespace: str | None) -> list[Verdict]:
             for item in page["items"]:
                 if (fault := condition(item, "Stalled")) and condition(item, "Finished").get("status") != "True":
                     fix = f"Mend it at its source, or with: kubectl edit {kind.name.lower()} {_where(item)}"
+                    if fault["reason"] == WRITE_REFUSED:
+                        fix = _described(kind.name, item)
                     found.append(failed(f"The {kind.name} {name_of(item)} is stalled: {fault['message']}", fix))
+                elif refusal := condition(item, SYNCED):
+                    found.append(_refused(kind.name, item, refusal["message"]))
     return _some(found, "None is stalled.")
 
 
 async def held(api: Api, namespace: str | None) -> list[Verdict]:
-    found = [
-        warning(f"{name_of(run)} is held ({status['reason']}).", f"See: kubedag why {_where(run)}")
-        async for page in api.pages(DAG_RUN, namespace)
-        for run in page["items"]
-        if (status := run["status"]).get("reason") in HELD and status.get("state") != "failed"
-    ]
+    found = []
+    async for page in api.pages(DAG_RUN, namespace):
+        for run in page["items"]:
+            if refusal := condition(run, SYNCED):
+                found.append(_refused(DAG_RUN.name, run, refusal["message"]))
+            elif (status := run["status"]).get("reason") in HELD and status.get("state") != "failed":
+                found.append(
+                    warning(f"{name_of(run)} is held ({status['reason']}).", f"See: kubedag why {_where(run)}")
+                )
+            elif status.get("reason") in (QUOTA_EXCEEDED, CANNOT_CREATE):
+                found.append(warning(f"{name_of(run)} gets no pod: {status['message']}", _described(DAG_RUN.name, run)))
     return _some(found, "None is held.")
+
+
+async def refused(api: Api, namespace: str | None) -> list[Verdict]:
+    """What no status shows. The operator repeats these Events for as long as it lasts."""
+    found, since = {}, datetime.now(UTC) - 2 * REPEAT_EVENT
+    for event in await api.list(EVENT, namespace, fields="source=kubedag,type=Warning"):
+        subject, reason = event["involvedObject"], event["reason"]
+        if reason in (STATUS_REFUSED, CLEANUP_REFUSED) and datetime.fromisoformat(event["lastTimestamp"]) > since:
+            said = (
+                f"The {subject['kind']} {subject['name']} had {reason} at {event['lastTimestamp']}: {event['message']}"
+            )
+            found[subject["uid"], reason] = warning(said, _described(subject["kind"], {"metadata": subject}))
+    return _some(list(found.values()), "No write of a status and no clean-up was refused lately.")
 
 
 async def stuck(api: Api, namespace: str | None) -> list[Verdict]:
@@ -50,7 +83,7 @@ async def stuck(api: Api, namespace: str | None) -> list[Verdict]:
             seen = judge(pod)
             if seen.reason and seen.message and not seen.outcome:
                 say = failed if "Image" in seen.reason or seen.hopeless else warning
-                fix = f"See: kubectl describe pod {_where(pod)}"
+                fix = _described(POD.name, pod)
                 said = say(f"{name_of(pod)} cannot start ({seen.reason}): {seen.message}", fix)
                 found.setdefault((seen.reason, pod["metadata"]["labels"].get(names.DAG_LABEL)), said)
     return _some(list(found.values()), "No task pod is stuck.")
