@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from kubedag.airflow.exports import last_runs
+from kubedag.airflow.schedules import options
 from kubedag.client.schedule import outlook
 from kubedag.engine.timetable import timetable_for
 from kubedag.model.dag import DagSpec
@@ -80,3 +81,10 @@ def test_the_cut_over_repeats_and_skips_nothing(tmp_path, timetable, catchup, no
 
 def test_a_dag_that_airflow_still_schedules_is_reported(tmp_path):
     assert said(converted(tmp_path, last_runs={}, unpaused=["Sales_ETL"]), "manual") == {"cut-over"}
+
+
+@pytest.mark.parametrize(("line", "differs"), [("0 9-9 * * *", True), ("0 0 1 * 5#3", True), ("0 9-10 * * 5#3", False)])
+def test_a_line_that_airflow_reads_otherwise_gets_a_note(line, differs):
+    notes = []
+    assert options(DAILY | {"expression": line}, notes)["schedule"] == line
+    assert [each.level for each in notes] == ["check"] * differs

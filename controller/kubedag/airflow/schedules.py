@@ -1,5 +1,6 @@
 """A timetable as `schedule`, `timetable` and `assets`, and the cut-over."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import islice, pairwise
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from kubedag.airflow import values
 from kubedag.airflow.choices import Choices
 from kubedag.airflow.notes import Level, Note
+from kubedag.engine.cronline import CronLine
 from kubedag.engine.timetable import Timetable, timetable_for
 from kubedag.model.base import Json, stamp
 from kubedag.model.dag import DagSpec
@@ -14,6 +16,10 @@ from kubedag.model.problems import Invalid
 from kubedag.sdk.assets import Asset, AssetAll, AssetAny, AssetCondition
 
 _BY_HAND = "The Dag has no schedule. Write a cron line, with a short circuit for days to leave out, or trigger it."
+_READ_OTHERWISE = (
+    "It fires at other times than in Airflow. Here a range such as 9-9 is one value, and W, # and L5 are ORed with the "
+    "other day field. See its runs with: kubedag schedule"
+)
 _SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 _TIMES = ("schedule", "timetable", "timezone", "startDate", "endDate", "catchup")
 _BY_ASSETS = ("DatasetTriggeredTimetable", "AssetTriggeredTimetable", "DatasetOrTimeSchedule", "AssetOrTimeSchedule")
@@ -38,6 +44,9 @@ def options(table: Json, notes: list[Note]) -> Json:
         kind = "CronTriggerTimetable"
     if kind in ("CronDataIntervalTimetable", "CronTriggerTimetable"):
         found = {"schedule": table["expression"], "timezone": table["timezone"]}
+        with suppress(ValueError):  # the checks take the schedule out, and say why
+            if CronLine(table["expression"]).differs_from_airflow:
+                notes.append(Note("check", "schedule", _READ_OTHERWISE))
     elif kind in ("DeltaDataIntervalTimetable", "DeltaTriggerTimetable") and (period := _period(table["delta"])):
         found = {"schedule": period}
     else:

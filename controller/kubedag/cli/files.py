@@ -141,7 +141,7 @@ async def schedule(
     if _is_file(file):
         manifest = opened(options, file, dag).dag
         with placed(manifest):
-            timetable = timetable_for(parse(DagSpec, manifest.spec))
+            timetable = timetable_for(parse(DagSpec, manifest.spec), strict=True)
         paused = bool(manifest.spec.get("paused"))
     else:
         from kubedag.client.finding import find_dag, is_paused
@@ -149,7 +149,7 @@ async def schedule(
         with _folder_hint(file):
             async with options.place() as place:
                 found = await find_dag(place, file)
-        timetable, paused = timetable_for(parse(DagSpec, found["spec"])), is_paused(found)
+        timetable, paused = timetable_for(parse(DagSpec, found["spec"]), strict=True), is_paused(found)
         last = last or found.get("status", {}).get("lastScheduled")
         since = datetime.fromisoformat(found["metadata"]["creationTimestamp"])
     moment = datetime.now(UTC).replace(microsecond=0) if now is None else timetable.parse(now, ("--now",))

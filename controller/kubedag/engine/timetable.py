@@ -237,7 +237,8 @@ class _ByDuration(_Periodic):
         return max(owed or latest, latest)
 
 
-def timetable_for(spec: DagSpec) -> Timetable:
+def timetable_for(spec: DagSpec, *, strict: bool = False) -> Timetable:
+    """`strict` is for what is being written. A stored definition may have a cron line that is no longer taken."""
     problems: list[Problem] = []
 
     def read(field: str, reason: str, reader: Callable[[], T]) -> T | None:
@@ -253,7 +254,7 @@ def timetable_for(spec: DagSpec) -> Timetable:
     zone: tzinfo = read("timezone", "UnknownTimezone", lambda: zone_named(spec.timezone)) or UTC
     start, end = date("startDate", spec.start_date), date("endDate", spec.end_date)
     bounds = _Bounds(zone, start, end, spec.catchup, spec.timetable == "instant")
-    timetable = read("schedule", "InvalidSchedule", lambda: _timetable(spec.schedule, bounds))
+    timetable = read("schedule", "InvalidSchedule", lambda: _timetable(spec.schedule, bounds, strict))
     if start and end and end < start:
         message = f"{stamp(end)} is before startDate ({stamp(start)}). Swap them, or remove one."
         problems.append(Problem(("spec", "endDate"), message, "InvalidRange"))
@@ -265,14 +266,17 @@ def timetable_for(spec: DagSpec) -> Timetable:
     return timetable
 
 
-def _timetable(schedule: str | int | None, bounds: _Bounds) -> Timetable:
+def _timetable(schedule: str | int | None, bounds: _Bounds, strict: bool) -> Timetable:
     if schedule is None:
         return Timetable(bounds)
     text = str(schedule).strip()
     if text.lower() == "@once":
         return _Once(bounds)
     if not re.fullmatch(DURATION, text):
-        return _ByCron(bounds, Cron(text, bounds.zone))
+        cron = Cron(text, bounds.zone)
+        if strict:
+            cron.line.check_steps()
+        return _ByCron(bounds, cron)
     period = parse_duration(text)
     if period < timedelta(seconds=1):
         raise ValueError(f"{text} is too short a period. Use 1s or more; for no schedule, leave it out.")
