@@ -11,6 +11,7 @@ from kubedag.runtime import context, tagged
 from kubedag.sdk import templating
 from kubedag.sdk.base import BaseOperator
 from kubedag.sdk.errors import DefinitionError
+from kubedag.sdk.guarding import reads_outside
 from kubedag.sdk.references import RETURN_VALUE, Expansion, Named, Reference, XComArg, is_param, leaves_of, subscripts
 
 _ONE_EXPRESSION = re.compile(r"\{\{-?((?:(?!\}\}|\{\{).)*?\}?)-?\}\}\n?", re.DOTALL)
@@ -115,19 +116,21 @@ class Writer:
 
     def code(self, value: Any) -> Any:
         """For a script or a query. Whoever gives a whole one as an output or an item means it to run."""
-        written = (
-            [each for each in leaves_of(value.values) if isinstance(each, str)] if isinstance(value, Named) else []
-        )
-        if any(re.search(rf"\{{\{{[^}}]*{templating.OUTSIDE}", each) for each in written):
-            raise DefinitionError("a mapped script or query cannot hold a value from outside the DAG. Pass it in env.")
+        self.check_mapped_code(value)
         if isinstance(value, Reference) and not is_param(value):
             return f"{{{{ {self.expression(value)} | safe }}}}"
         return [self.code(each) for each in value] if isinstance(value, list | tuple) else self.text(value)
 
+    def check_mapped_code(self, value: Any) -> None:
+        """A list is rendered as data, so nothing would keep the values in it from being code."""
+        if isinstance(value, Named) and self.needs_guard(value.values):
+            raise DefinitionError("a mapped script or query cannot hold a value from outside the DAG. Pass it in env.")
+
     def needs_guard(self, value: Any) -> bool:
         """Whether a script or a query takes a value from outside the DAG."""
-        sources = (templating.read(self._task, each) for each in leaves_of(value) if isinstance(each, str))
-        return any(map(is_param, leaves_of(value))) or any(templating.guarded(each, "") != each for each in sources)
+        texts = (each for each in leaves_of(value) if isinstance(each, str))
+        sources = (templating.read(self._task, each) if self.reads_files else each for each in texts)
+        return any(map(is_param, leaves_of(value))) or any(map(reads_outside, sources))
 
     def shaped(self, value: Any, what: str) -> Any:
         """For a field whose keys, or length, the manifest must show."""

@@ -129,7 +129,9 @@ class BashFunction(PythonOperator):
         script = super().execute(context)
         if not isinstance(script, str) or not script.strip():
             raise TypeError(f"a @task.bash function must return a script, and this one returned {script!r:.80}.")
-        return run_script(PodRenderer(self, context, {}).code(script), None, self.cwd, self.skip_on_exit_code)
+        renderer = PodRenderer(self, context, {})
+        renderer.check_script(script := renderer.code(script), {})
+        return run_script(script, None, self.cwd, self.skip_on_exit_code)
 
 
 def exit_codes(given: int | Iterable[int] | None) -> list[int]:
@@ -140,7 +142,9 @@ def run_script(script: str, env: Mapping[str, Any] | None, cwd: str | None, skip
     import shutil
     import subprocess
 
-    command, last = [shutil.which("bash") or "sh", "-c", script], ""
+    from kubedag.runtime.scripts import cleaned
+
+    command, last = [shutil.which("bash") or "sh", "-c", cleaned(script)], ""
     variables = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
     with subprocess.Popen(command, env=variables, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
         for line in child.stdout or ():

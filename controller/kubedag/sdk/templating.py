@@ -9,18 +9,19 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kubedag.runtime import context as names
+from kubedag.runtime import scripts
 from kubedag.runtime.errors import Refusal
 from kubedag.sdk.errors import DefinitionError
+from kubedag.sdk.guarding import comment_start, guarded
 from kubedag.sdk.references import Named, Reference, XComArg, is_param
 
 if TYPE_CHECKING:
     from kubedag.sdk.base import BaseOperator, Context
 
 _INCLUDE = r"""\{%-?\s*include\s+(['"])(.+?)\1\s*-?%\}"""
-OUTSIDE = r"\b(params|dag_run|run_id|ti|task_instance|task_instance_key_str|var|conn|item|output|triggering_\w+)\b"
 CODE_FIELDS = ("bash_command", "sql", "preoperator", "destination_table")
 _ESCAPES = {"endpoint": "string | urlencode | replace('/', '%2F')", "html_content": "e"}
-_PRINT = re.compile(r"(?s)\{%-?\s*raw\s*-?%\}.*?endraw\s*-?%\}|(\{\{-?)(.*?)(-?\}\}(?!\}))")
+_ONE_EXPRESSION = re.compile(r"(?s)\{\{(?:(?!\}\}(?!\})).)*\}\}")
 
 
 def is_template(text: str) -> bool:
@@ -77,27 +78,12 @@ def as_literal(text: str) -> Any:
         return text
 
 
-def guarded(source: str, filters: str) -> str:
-    """The template with each value from outside the DAG put through those filters."""
-    # A statement may put an outside value under any name.
-    statements = re.findall(r"(?s)\{%-?\s*(?:set|for|with|macro)\b.*?%\}", source)
-    renamed = any(re.search(OUTSIDE, each) for each in statements)
-    done = r"\|\s*(safe|urlencode)\s*$" if "urlencode" in filters else r"\|\s*safe\s*$"
-
-    def guard(match: re.Match[str]) -> str:
-        if match[2] is None or re.search(done, match[2]) or not (renamed or re.search(OUTSIDE, match[2])):
-            return match[0]
-        return f"{match[1]} ({match[2]}) | {filters} {match[3]}"
-
-    return _PRINT.sub(guard, source)
-
-
 def escaped(operator: BaseOperator, field: str, value: Any, opened: Callable[[str], object] = lambda path: None) -> Any:
     """Keeps outside values text in the URL or the HTML of a built-in operator that runs as Python."""
     if field not in _ESCAPES or not is_built_in(operator, field) or not isinstance(value, str):
         return value
     source = read(operator, value, opened)
-    whole_url = field == "endpoint" and (first := _PRINT.match(source)) and first[0] == source
+    whole_url = field == "endpoint" and _ONE_EXPRESSION.fullmatch(source)
     return value if whole_url or (safe := guarded(source, _ESCAPES[field])) == source else safe
 
 
@@ -109,14 +95,9 @@ def is_built_in(operator: BaseOperator, field: str) -> bool:
     )
 
 
-def _plain(value: Any, sql: bool) -> Any:
-    if not re.fullmatch(r"[\w.:+-]*", str(value)) or (sql and "--" in str(value)):  # two dashes start a comment
-        raise Refusal(
-            "UnsafeValue",
-            "a value from outside the DAG is not a plain word, number or date, and could run as code here. "
-            "Pass it in env or parameters, or accept that with | safe.",
-        )
-    return value
+def _unsafe(cause: str) -> Refusal:
+    fix = "Pass it in env or parameters, or accept that with | safe."
+    return Refusal("UnsafeValue", f"a value from outside the DAG {cause}, and could run as code here. {fix}")
 
 
 def _is_safe(environment: object, owner: object, name: str, value: object) -> bool:
@@ -128,13 +109,36 @@ def _is_safe(environment: object, owner: object, name: str, value: object) -> bo
 class PodRenderer:
     def __init__(self, operator: BaseOperator, context: Context, item: Mapping[str, Any]) -> None:
         self._operator, self._context, self._item = operator, context, item
+        self._pasted: set[str] = set()
 
     def fields(self) -> dict[str, Any]:
         found = {}
         for name, value in self._operator.fields().items():
             render = partial(self.code, sql=name != "bash_command") if name in CODE_FIELDS else self.value
             found[name] = rebuilt(escaped(self._operator, name, value), render)
+        if isinstance(script := found.get("bash_command"), str):
+            self.check_script(script, found.get("env") or {})
         return found
+
+    def check_script(self, script: str, env: Mapping[str, Any]) -> None:
+        """Refuses the two ways in which even a plain value makes code of other text."""
+        lines = [line.lstrip("\t") for line in script.split("\n")]
+        for delimiter in scripts.here_document_delimiters(script):
+            opened = sum(delimiter in scripts.here_document_delimiters(line) for line in lines)
+            if lines.count(delimiter) > opened and any(value and value in delimiter for value in self._pasted):
+                raise _unsafe(f"ends a here-document with {delimiter}")
+        variables = {**os.environ, **env}
+        for name in re.findall(r"\w+", " ".join(self._pasted)):
+            # Arithmetic evaluates what a variable holds, and runs the commands in its subscripts.
+            if re.search(r"(?s)\[.*[$`]", str(variables.get(name, ""))):
+                raise _unsafe(f"names the variable {name}")
+
+    def _plain(self, value: Any, sql: bool) -> Any:
+        text = str(value)
+        if (text and not scripts.is_plain(text)) or (sql and re.search("--|/", text)):  # two dashes start a comment
+            raise _unsafe("is not a plain word, number or date")
+        self._pasted.add(text)
+        return value
 
     def value(self, value: Any) -> Any:
         if isinstance(value, Reference):
@@ -146,9 +150,9 @@ class PodRenderer:
     def code(self, value: Any, sql: bool = False) -> Any:
         """A script or a query, in which what comes from outside must be too plain to be code."""
         if not isinstance(value, str):
-            return _plain(self.value(value), sql) if is_param(value) else self.value(value)
+            return self._plain(self.value(value), sql) if is_param(value) else self.value(value)
         source = read(self._operator, value)
-        return self._render(guarded(source, f"plain_word({sql})"), False) if is_template(source) else source
+        return self._render(source, False, f"plain_word({sql})") if is_template(source) else source
 
     def _resolve(self, reference: Reference) -> Any:
         if isinstance(reference, XComArg):
@@ -165,7 +169,7 @@ class PodRenderer:
             found = found[step]
         return found
 
-    def _render(self, source: str, native: bool) -> Any:
+    def _render(self, source: str, native: bool, guard: str = "") -> Any:
         try:
             import jinja2.nativetypes
             import jinja2.sandbox
@@ -178,13 +182,14 @@ class PodRenderer:
         environment = type("Environment", bases, {"is_safe_attribute": _is_safe})(
             undefined=jinja2.StrictUndefined,
             extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"],
-            comment_start_string="\0#" if "${#" in source else "{#",
+            comment_start_string=comment_start(source),
         )
         for name in ("ds", "ds_nodash", "ts", "ts_nodash", "ts_nodash_with_tz"):
             environment.filters[name] = lambda moment, form=names.DATES[name][2]: names.format_date(moment, form)
-        environment.filters.update(dag.user_defined_filters or {}, plain_word=_plain)
+        environment.filters.update(dag.user_defined_filters or {}, plain_word=self._plain)
         ours = {
             "item": self._item,
             "output": lambda task_id, key="return_value": ti.xcom_pull(task_ids=task_id, key=key),
         }
+        source = guarded(source, guard) if guard else source
         return environment.from_string(source).render({**(dag.user_defined_macros or {}), **self._context, **ours})
