@@ -15,6 +15,17 @@ from kubedag.model.task import Task
 
 
 @dataclass(frozen=True, slots=True)
+class Choice:
+    """A way for whoever starts a run to choose a pod's image, account or the like."""
+
+    path: Path
+    source: str
+    """Such as `params.tag` or `run_id`."""
+    task: str | None
+    """The task that reads it, if it comes through XComs."""
+
+
+@dataclass(frozen=True, slots=True)
 class Reads:
     """What some templates read from outside the Dag. Finding that out takes Jinja, so it is given to the engine."""
 
@@ -27,6 +38,7 @@ class Reads:
     variables: bool = False
     previous_success: bool = False
     """One of the `prev_*_success` names is used."""
+    choices: tuple[Choice, ...] = ()
 
 
 NOTHING = Reads()

@@ -1,6 +1,5 @@
 """The checks that the operator and `lint` share."""
 
-import itertools
 import re
 from collections.abc import Iterator
 
@@ -13,12 +12,11 @@ from kubedag.model.dag import DagSpec
 from kubedag.model.parsing import parse
 from kubedag.model.problems import Invalid, Path, Problem, suggest
 from kubedag.model.task import ExecutorConfig
-from kubedag.render import fields, operators, overrides
+from kubedag.render import fields, identity, operators, overrides, programs
 from kubedag.render.aside import aside
 from kubedag.render.renderer import Unsound
 from kubedag.render.request import Renderer
 
-_SHELL = re.compile(r"(.*/)?(ba|da|a|z|k)?sh")
 _SLOT = f"\0{0}\0"  # where a value stands, as shell.py spells it
 _OUTSIDE = re.compile(r"\b(params|dag_run|run_id|output|xcom_pull|var|item)\b")
 _KEYWORDS = frozenset(
@@ -104,7 +102,10 @@ def _warnings(plan: Plan, node: Node, expression: re.Pattern[str]) -> Iterator[P
         return expression.sub(replace, re.sub(r"\{%.*?%\}", "", str(text), flags=re.DOTALL))
 
     task, path = node.task, node.written.path
-    risk = 'a value from outside the Dag is inside {}, where it runs as code. Put it in env, and write "$NAME" here.'
+    risk = (
+        "a value from outside the Dag is in code that a shell or another program runs, so a try fails if it could add "
+        "to that code. Put it in env, and have the program read it there."
+    )
     if task.bash and any(task.bash.endswith("$", 0, each.start()) for each in expression.finditer(task.bash)):
         yield Problem((*path, "bash"), "a $ before a template is no part of it, and reaches the shell. Remove it.")
     if task.container:
@@ -112,15 +113,16 @@ def _warnings(plan: Plan, node: Node, expression: re.Pattern[str]) -> Iterator[P
             message = "this is taken whole as the program's name. Give each word as an entry, or use a bash task."
             yield Problem((*path, "container", "command", 0), message)
         words = list(fields.strings(task.container.wire(), (*path, "container")))
-        for (_, option), (at, script) in itertools.pairwise(words):
-            if re.fullmatch(r"-[a-z]*c", option) and "\0" in slotted(script):
-                shell = task.container.command is None or any(_SHELL.fullmatch(word) for _, word in words)
-                yield Problem(at, risk.format("sh -c" if shell else "the program of -c"), "UnsafeValue")
-    elif task.bash and re.search(r"\b(eval|trap|ssh|\w*sh\s+-\w*c)\s", task.bash):
+        given = [*([] if task.container.command else ["sh"]), *(slotted(word) for _, word in words)]
+        for index in programs.code_in(given).keys() & range(len(given)):
+            if _SLOT in given[index]:
+                yield Problem(words[index - len(given)][0], risk, "UnsafeValue")
+    elif task.bash and _SLOT in (script := slotted(task.bash)):
         from kubedag.render.shell import evaluated
 
-        if evaluated(slotted(task.bash).replace("KUBEDAGSLOT", "")):
-            yield Problem((*path, "bash"), risk.format("eval, trap, ssh or sh -c"), "UnsafeValue")
+        if evaluated(script):
+            yield Problem((*path, "bash"), risk, "UnsafeValue")
+    yield from map(identity.problem, node.reads.choices)
     yield from operators.warnings(node, lambda text: "\0" in slotted(text))
     for name in sorted(node.reads.pulls):
         if name not in plan.nodes:

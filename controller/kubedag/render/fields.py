@@ -11,15 +11,21 @@ from kubedag.model.base import Items, Json
 from kubedag.model.dag import DagSpec
 from kubedag.model.problems import Path
 
-Mode = Literal["text", "shell", "kubelet", "json", "list", "sql", "url", "header", "html", "airflow"]
-"""`kubelet`: the author's `$(NAME)` is for the kubelet to expand, and a value's is not. `json` and `list`: a string
-that is one expression keeps its value's type. `airflow`: Airflow may render it, in the pod. The other four are in
-escaping.py."""
+Mode = Literal["text", "shell", "word", "kubelet", "json", "list", "sql", "url", "header", "html", "airflow"]
+"""`word`: an argument or a variable of a container. `kubelet`: the same, where the author's `$(NAME)` is for the
+kubelet to expand, and a value's is not. `json` and `list`: a string that is one expression keeps its value's type.
+`airflow`: Airflow may render it, in the pod. The other four are in escaping.py."""
 
 # Below one of these a string picks what a pod runs, or whose rights and secrets it has.
 _GUARDED = frozenset(
     {"image", "profile", "serviceAccountName", "serviceAccount", "volumes", "volumeMounts", "imagePullSecrets"}
     | {"valueFrom", "envFrom"}
+)
+_SENSITIVE = re.compile(
+    r"(?s).*\0(securityContext|nodeName|runtimeClassName|hostAliases|dnsConfig|resourceClaims|volumeDevices)(\0.*)?"
+    r"|.*\0(containers|initContainers|env)\0\d+\0name"
+    # Webhooks give a pod a cloud role, secrets or a profile by these.
+    r"|.*\0(labels|annotations)\0(aadpodidbinding|[^\0/]*(amazonaws|gke|identity|vault|apparmor|seccomp)[^\0/]*/.*)"
 )
 
 # By kind, the fields of its block that are templates.
@@ -38,6 +44,8 @@ class Field:
     source: str
     mode: Mode
     guarded: bool = False
+    sensitive: bool = False
+    """Guarded too, but only as a try is rendered."""
 
 
 def delimiters(spec: DagSpec) -> tuple[str, str]:
@@ -70,8 +78,10 @@ def fill(value: Any, path: Path, rendered: Mapping[Path, Any]) -> Any:
     return rendered.get(path, value)
 
 
-def kubelet_expands(path: Path) -> bool:
-    return path[-2] in ("command", "args") or (path[-1] == "value" and path[-3] == "env")
+def _mode_in_pod(path: Path) -> Mode:
+    if path[-2] in ("command", "args") or (path[-1] == "value" and path[-3] == "env"):
+        return "word" if "lifecycle" in path else "kubelet"
+    return "text"
 
 
 def block_of(written: Resolved) -> tuple[Path, Json]:
@@ -95,8 +105,8 @@ def of_task(written: Resolved, is_template: Callable[[str], bool]) -> list[Field
         add(task.python.args, (*path, "python", "args"), "json")
         add(task.python.kwargs, (*path, "python", "kwargs"), "json")
     elif task.container:
-        add(task.container.command, (*path, "container", "command"), "text")
-        add(task.container.args, (*path, "container", "args"), "text")
+        add(task.container.command, (*path, "container", "command"), "word")
+        add(task.container.args, (*path, "container", "args"), "word")
     elif task.kind in _BLOCKS:
         where, block = block_of(written)
         for name, mode in _BLOCKS[task.kind].items():
@@ -110,12 +120,13 @@ def of_task(written: Resolved, is_template: Callable[[str], bool]) -> list[Field
     for name, value in task.env.items():
         # A callback has its task's env, but stands for all of its instances and so has no item.
         if not (is_hidden(task.id) and re.search(r"\bitem\b", str(value))):
-            add(value, written.origin("env", name), "text")
+            add(value, written.origin("env", name), "word")
     for where, config in written.executor_configs:
         layer = {"profile": config.profile, "resources": config.resources, "podOverride": config.pod_override}
         for at, text in strings(layer, where):
             if is_template(text):
-                found.append(Field(at, text, "kubelet" if kubelet_expands(at) else "text", not _GUARDED.isdisjoint(at)))
+                sensitive = bool(_SENSITIVE.fullmatch("\0".join(map(str, at))))
+                found.append(Field(at, text, _mode_in_pod(at), not _GUARDED.isdisjoint(at), sensitive))
     return found
 
 

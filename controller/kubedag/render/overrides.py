@@ -42,7 +42,7 @@ def _check(value: Any, kind: str, path: Path, is_template: Callable[[str], bool]
     if value is None or kind == "any":
         return
     if kind in _SCALARS:
-        if type(value) not in _SCALARS[kind][0]:
+        if (str if isinstance(value, str) else type(value)) not in _SCALARS[kind][0]:
             templated = isinstance(value, str) and is_template(value)
             yield wrong("is a template, and only strings can be. Write the value." if templated else _SCALARS[kind][1])
     elif kind == "quantity":

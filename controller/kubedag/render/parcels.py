@@ -11,6 +11,7 @@ from functools import cached_property
 
 from kubedag.model import limits, names
 from kubedag.model.base import Json
+from kubedag.render.marked import Marked
 from kubedag.render.request import Context
 
 FOLDER = "/kubedag/in"
@@ -24,7 +25,8 @@ _CHUNK_BYTES = 480 * limits.KIB
 
 def literal(text: object) -> str:
     """Text that the kubelet leaves as it is: it would expand `$(NAME)`, and turn `$$` into `$`."""
-    return str(text).replace("$", "$$")
+    escaped = str(text).replace("$", "$$")
+    return Marked.of(escaped, text.path, literal(text.slotted), text.values) if isinstance(text, Marked) else escaped
 
 
 def variable(name: str, value: object) -> Json:

@@ -12,10 +12,11 @@ from kubedag.model.base import Json
 from kubedag.model.dag import DagSpec
 from kubedag.model.problems import Invalid, Path, Problem, suggest
 from kubedag.model.settings import Settings
-from kubedag.render import fields, mapping, pod, sandbox, secrets, work
+from kubedag.render import commands, fields, identity, mapping, pod, sandbox, secrets, work
 from kubedag.render.analysis import Analyser, constrains
 from kubedag.render.facts import document, facts
 from kubedag.render.fields import Field
+from kubedag.render.marked import Marked
 from kubedag.render.request import Attempt, Context, Launch
 from kubedag.runtime.context import EARLIER
 
@@ -99,7 +100,18 @@ class Rendering:
             "typed": bool(attempt.node.task.python),
             "declared": attempt.node.task.variables,
         }
-        return pod.build(attempt, context, settings, await self._of_attempt(attempt, context, request))
+        node = attempt.node
+        identity.check(node.reads.choices, context)
+        rendered = await self._of_attempt(attempt, context, request)
+        launch = pod.build(attempt, context, settings, rendered)
+        path = (*node.written.path, "bash")
+        bash = (
+            None if node.task.bash is None else (path, rendered[path]["script"] if path in rendered else node.task.bash)
+        )
+        if checks := commands.check(launch.pod, bash):
+            job = {"job": "script", "fields": [each.job for each in checks]}
+            await self._call((context.run.namespace, context.plan.dag_id), job, [each.path for each in checks], {})
+        return launch
 
     async def _of_attempt(self, attempt: Attempt, context: Context, request: Json) -> dict[Path, Any]:
         node = attempt.node
@@ -127,7 +139,11 @@ class Rendering:
         }
         paths = [each.path for each in found]
         reply = await self._call((context.run.namespace, plan.dag_id), request, paths, xcoms)
-        return dict(zip(paths, reply["results"], strict=True)) | {secrets.ABSENT: reply["absent"]}
+        rendered = {
+            each.path: Marked.of(path=each.path, **result) if _is_marked(each, result) else result
+            for each, result in zip(found, reply["results"], strict=True)
+        }
+        return rendered | {secrets.ABSENT: reply["absent"]}
 
     async def _validate(self, spec: DagSpec, cases: Sequence[tuple[Path, Any]]) -> list[Problem]:
         results = await self._check(spec, "validate", cases)
@@ -155,6 +171,10 @@ class Rendering:
             index, message, reason = reply["problem"]
             raise Invalid(Problem(paths[index], message, reason))
         return reply
+
+
+def _is_marked(field: Field, result: object) -> bool:
+    return field.mode in ("word", "kubelet") and isinstance(result, dict)
 
 
 def _batches(cases: Sequence[tuple[Path, Any]]) -> Iterator[list[tuple[Path, Any]]]:

@@ -73,6 +73,7 @@ def scan(source: str, delimiters: templates.Delimiters, shell: bool) -> Json:
         "params": keys_of("params"),
         "item": keys_of("item"),
         "flows": sorted(set(_flows(tree))),
+        "sources": sorted({*_flows(tree), *_indirect_flows(every)}),
     }
 
 
@@ -81,7 +82,7 @@ def scan_foreign(source: str, delimiters: templates.Delimiters) -> Json:
     found = scan(source, delimiters, shell=False)
     return {
         "problems": [_OUTPUT] if _OUTPUT in found["problems"] else [],
-        **{name: found[name] for name in ("outputs", "pulls", "pulls_any") if name in found},
+        **{name: found[name] for name in ("outputs", "pulls", "pulls_any", "sources") if name in found},
     }
 
 
@@ -144,7 +145,7 @@ def _literals(call: nodes.Call, keyword: str) -> list[str] | None:
 
 def _flows(node: nodes.Node) -> Iterator[str]:
     """What can become text in the result, such as `params.region`. A condition only chooses."""
-    if isinstance(node, nodes.Filter) and node.name == "safe":
+    if _is_safe(node):
         return
     if dotted := _dotted(node):
         yield ".".join(dotted.split(".")[:2])
@@ -152,3 +153,21 @@ def _flows(node: nodes.Node) -> Iterator[str]:
     # A key only chooses too, among the values of the map.
     for child in node.iter_child_nodes(exclude=("test", "arg")):
         yield from _flows(child)
+
+
+def _indirect_flows(every: list[nodes.Node]) -> Iterator[str]:
+    """What a condition or a key can store in a list or a map, and the bounds of slices, which can spell any text."""
+    trusted = {id(inner) for each in every if _is_safe(each) for inner in _walk(each)}
+    for node in (each for each in every if id(each) not in trusted):
+        if isinstance(node, nodes.Slice) or (isinstance(node, nodes.Call) and _may_store(node)):
+            yield from _flows(node)
+
+
+def _may_store(call: nodes.Call) -> bool:
+    if isinstance(call.node, nodes.Name):
+        return call.node.name not in _KNOWN
+    return _key(call.node) in (None, "append", "extend", "insert", "update", "setdefault")
+
+
+def _is_safe(node: nodes.Node) -> bool:
+    return isinstance(node, nodes.Filter) and node.name == "safe"
