@@ -69,6 +69,9 @@ spec:
                       description: Anything that the consumers should know.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    exact:
+                      type: string
+                      description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and nulls.'
                   required:
                   - id
                   type: object

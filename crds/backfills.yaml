@@ -115,6 +115,9 @@ spec:
               cancelled:
                 description: Make no more runs, and fail those that have not started. Running ones finish.
                 type: boolean
+              exact:
+                type: string
+                description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and nulls.'
             required:
             - dag
             - from

@@ -236,6 +236,9 @@ spec:
                   - id
                   type: object
                 type: array
+              exact:
+                type: string
+                description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and nulls.'
             required:
             - dag
             type: object

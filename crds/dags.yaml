@@ -183,6 +183,10 @@ spec:
                           description: The function was written for Airflow, which the image has. It gets Airflow's context,
                             Variables and hooks, and `FILE.py:NAME` finds it in an Airflow DAG file.
                           type: boolean
+                        exact:
+                          type: string
+                          description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and
+                            nulls.'
                       required:
                       - callable
                       type: object
@@ -592,6 +596,10 @@ spec:
                               description: The function was written for Airflow, which the image has. It gets Airflow's context,
                                 Variables and hooks, and `FILE.py:NAME` finds it in an Airflow DAG file.
                               type: boolean
+                            exact:
+                              type: string
+                              description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers
+                                and nulls.'
                           required:
                           - callable
                           type: object
@@ -614,6 +622,9 @@ spec:
                           type: array
                       type: object
                     type: array
+                  exact:
+                    type: string
+                    description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and nulls.'
                 type: object
               files:
                 description: Scripts, SQL and Python modules for the pods, by relative path. They are not templates.
@@ -934,6 +945,10 @@ spec:
                                     description: The function was written for Airflow, which the image has. It gets Airflow's
                                       context, Variables and hooks, and `FILE.py:NAME` finds it in an Airflow DAG file.
                                     type: boolean
+                                  exact:
+                                    type: string
+                                    description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers
+                                      and nulls.'
                                 required:
                                 - callable
                                 type: object
@@ -956,6 +971,10 @@ spec:
                                 type: array
                             type: object
                           type: array
+                        exact:
+                          type: string
+                          description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and
+                            nulls.'
                       type: object
                     expand:
                       type: object
@@ -965,6 +984,9 @@ spec:
                     expandKwargs:
                       x-kubernetes-preserve-unknown-fields: true
                       description: Repeat the whole group for each map in this list.
+                    exact:
+                      type: string
+                      description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and nulls.'
                   required:
                   - id
                   type: object
@@ -1268,6 +1290,10 @@ spec:
                                 description: The function was written for Airflow, which the image has. It gets Airflow's
                                   context, Variables and hooks, and `FILE.py:NAME` finds it in an Airflow DAG file.
                                 type: boolean
+                              exact:
+                                type: string
+                                description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers
+                                  and nulls.'
                             required:
                             - callable
                             type: object
@@ -1290,6 +1316,9 @@ spec:
                             type: array
                         type: object
                       type: array
+                    exact:
+                      type: string
+                      description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and nulls.'
                     id:
                       description: Any Airflow id, unique among the Dag's tasks and groups.
                       maxLength: 250
@@ -1343,6 +1372,10 @@ spec:
                           description: The function was written for Airflow, which the image has. It gets Airflow's context,
                             Variables and hooks, and `FILE.py:NAME` finds it in an Airflow DAG file.
                           type: boolean
+                        exact:
+                          type: string
+                          description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and
+                            nulls.'
                       required:
                       - callable
                       type: object
@@ -1383,6 +1416,10 @@ spec:
                           - connection
                           - table
                           type: object
+                        exact:
+                          type: string
+                          description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and
+                            nulls.'
                       required:
                       - connection
                       - query
@@ -1416,6 +1453,10 @@ spec:
                         responseFilter:
                           type: string
                           description: 'An expression over `response`: the value to return.'
+                        exact:
+                          type: string
+                          description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and
+                            nulls.'
                       type: object
                     notify:
                       description: Send a message.
@@ -1464,6 +1505,10 @@ spec:
                           type: string
                           description: 'The Airflow DAG file that it comes from. Template files are looked for beside it,
                             and an argument written as `{$type: original, value: NAME}` is taken from it.'
+                        exact:
+                          type: string
+                          description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and
+                            nulls.'
                       required:
                       - class
                       type: object
@@ -1486,6 +1531,10 @@ spec:
                         wait:
                           description: Wait for the run, and fail if it does.
                           type: boolean
+                        exact:
+                          type: string
+                          description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and
+                            nulls.'
                       required:
                       - dag
                       type: object
@@ -1573,6 +1622,9 @@ spec:
                 maxItems: 20000
                 minItems: 1
                 type: array
+              exact:
+                type: string
+                description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and nulls.'
             required:
             - tasks
             type: object

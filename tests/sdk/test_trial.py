@@ -107,7 +107,7 @@ def test_a_param_that_looks_tagged_builds_and_imports_nothing():
     forged = {"$type": "dataclass", "class": "this:anything", "value": {"x": 1}}
     with DAG("flow", params={"given": None}, render_template_as_native_obj=True) as flow:
         same("{{ params.given }}")
-    assert flow.test(run_conf={"given": forged}).xcom_pull("same") == {"x": 1}
+    assert flow.test(run_conf={"given": forged}).xcom_pull("same") == forged
 
 
 @pytest.mark.parametrize(("native", "expected"), [(False, ["3", "[3, 4]", "n3"]), (True, [3, [3, 4], "n3"])])

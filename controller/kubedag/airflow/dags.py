@@ -24,6 +24,8 @@ from kubedag.compiler.tasks import Tasks
 from kubedag.compiler.values import present
 from kubedag.model import names
 from kubedag.model.base import Json
+from kubedag.model.dag import DagSpec
+from kubedag.model.exact import stored
 from kubedag.model.problems import Problem
 from kubedag.render.request import Renderer
 from kubedag.sdk import scope
@@ -179,7 +181,7 @@ class _Dag:
             notes += [Note("manual", name, said) for _, name in leaks.within(spec)]
         spec = clean | present(files=files)
         metadata = {"name": dags.resource_name(self._record["id"])}
-        return {"apiVersion": names.API_VERSION, "kind": "Dag", "metadata": metadata, "spec": spec}
+        return {"apiVersion": names.API_VERSION, "kind": "Dag", "metadata": metadata, "spec": stored(DagSpec, spec)}
 
     def _for_callbacks(self, defaults: Json, tasks: list[Json]) -> None:
         """Those of the DAG, and of tasks that do not run in Airflow's image, take their pod from `defaultArgs`."""

@@ -9,7 +9,7 @@ from kubedag.sdk.errors import DefinitionError
 from kubedag.sdk.references import RETURN_VALUE, Named, Reference
 
 OF_RUN = ("output", "param", "item")
-NOT_PLAIN = ("import", "object", "opaque", "bytes")
+NOT_PLAIN = ("import", "object", "opaque")
 
 
 class Output(Reference):
@@ -80,7 +80,7 @@ def as_python(value: Any, what: str) -> Any:
 
 
 def described(value: dict[str, Any]) -> str:
-    name = value.get("class") or (value["value"] if value[TAG] != "bytes" else "bytes")
+    name = value.get("class") or value["value"]
     return str(name) if value[TAG] == "import" or "tasks" in value else f"an object of type {name}"
 
 

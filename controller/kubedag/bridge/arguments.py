@@ -5,7 +5,6 @@ Tags are read only in what the Dag's author wrote. XComs and items are put in af
 
 from __future__ import annotations
 
-import base64
 import datetime
 import json
 from collections.abc import Callable, Iterator
@@ -39,14 +38,12 @@ class Reader:
         inner = self.read(value["value"])
         if kind == "none":
             return None
-        if kind == "bytes":
-            return base64.b64decode(inner)
         if kind == "import":
             return originals.named(inner)
         if kind == "object":
             make = originals.named(value["class"])
             return make(*inner) if isinstance(inner, list) else make(**inner)
-        written = {**value, "value": inner}
+        written = {**value, "value": inner, "state": self.read(value.get("state", {}))}
         if (found := tagged.decode(written, originals.named)) is written:
             raise Refusal("InvalidOperator", f"{value['value']!r} is no {kind}. Correct that argument.")
         return pendulum.instance(found) if isinstance(found, datetime.datetime) and found.tzinfo else found

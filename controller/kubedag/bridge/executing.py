@@ -91,11 +91,12 @@ class Execution:
             return triggers.run(deferral, self._context["ti"])
         seconds, step = foreseen
         if seconds > 0:
+            state: dict[str, Any] = {"resume": list(step), "pushed": self._session.pushed}
             try:
-                state = tagged.encode({"resume": list(step), "pushed": self._session.pushed})
+                fits = len(json.dumps(tagged.encode(state))) <= int(os.environ["KUBEDAG_XCOM_INLINE"])
             except TypeError:
-                state = None
-            if state and len(json.dumps(state)) <= int(os.environ["KUBEDAG_XCOM_INLINE"]):
+                fits = False
+            if fits:
                 waiting.defer(seconds, **state)
             print("What the task must keep until it resumes is too much for its status, so it waits in this pod.")
             time.sleep(seconds)

@@ -15,6 +15,7 @@ from kubedag.bridge import originals, records, versions
 from kubedag.bridge.building import Builder
 from kubedag.bridge.executing import Execution
 from kubedag.bridge.services import Services
+from kubedag.runtime import tagged
 from kubedag.runtime.context import EARLIER
 from kubedag.runtime.errors import Refusal
 from kubedag.runtime.report import RETURN_VALUE
@@ -76,7 +77,7 @@ class Session:
             "start_date": start.in_timezone(about["timezone"]),  # type: ignore[union-attr]
             "description": facts["dag"]["description"],
             "tags": facts["dag"]["tags"],
-            "params": facts["params"],
+            "params": {name: tagged.untagged(each) for name, each in facts["params"].items()},
             "default_args": defaults,
         }
         return versions.DAG(**{**ours, **given, "dag_id": self.dag_id})

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 from kubedag.cli import output
 from kubedag.cli.options import Options, patience
 from kubedag.client.instances import in_order, status_of
+from kubedag.client.params import params_of
 from kubedag.model.base import Json
 from kubedag.model.kinds import DAG_RUN
 from kubedag.model.run import RETURN_VALUE, DagRunStatus, State, TaskStatus
@@ -48,9 +49,7 @@ def show(run: Json, *, everything: bool = False) -> None:
         "Run id": status.run_id,
         "Logical date": output.moment(status.logical_date),
         "Interval": start != end and f"{start} to {end}",
-        "Params": ", ".join(
-            f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in run["spec"].get("params", {}).items()
-        ),
+        "Params": ", ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in params_of(run).items()),
     }
     output.say(headline(run["metadata"]["name"], status))
     output.say(*(f"  {name + ':':14}{output.one_line(value, 200)}" for name, value in facts.items() if value), "")

@@ -10,6 +10,7 @@ from kubedag.client.params import json_object
 from kubedag.model import limits, names
 from kubedag.model.asset import AssetEvent, AssetSpec, AssetStatus
 from kubedag.model.base import Json
+from kubedag.model.exact import outlined
 from kubedag.model.kinds import ASSET
 from kubedag.model.parsing import parse
 from kubedag.model.problems import KubedagError
@@ -21,7 +22,7 @@ def new_event(uri: str, extra: str | None, event_id: str | None) -> Json:
     parse(AssetSpec, {"uri": uri, "requests": [request]}, ())
     if len(json.dumps(request["extra"])) > limits.EVENT_EXTRA_BYTES:
         raise KubedagError(f"--extra is past the limit of {limits.EVENT_EXTRA_BYTES} bytes. Pass a path to the data.")
-    return request
+    return outlined(request)
 
 
 async def post(place: Place, uri: str, request: Json) -> Json:

@@ -24,6 +24,7 @@ from kubedag.engine.timetable import RunInfo, timetable_for
 from kubedag.model import names
 from kubedag.model.backfill import BackfillSpec
 from kubedag.model.base import Json
+from kubedag.model.exact import stored
 from kubedag.model.history import HistoryStatus
 from kubedag.model.kinds import BACKFILL, DAG_HISTORY
 from kubedag.model.parsing import parse
@@ -97,8 +98,8 @@ async def preview(plans: Plans, plan: Plan, raw: Json) -> tuple[list[Step], bool
 
 
 async def _history(place: Place, dag_id: str, live: list[Json]) -> HistoryStatus:
-    if (stored := await place.get(DAG_HISTORY, names.run_prefix(dag_id))) and "status" in stored:
-        return HistoryStatus.model_validate(stored["status"])
+    if (found := await place.get(DAG_HISTORY, names.run_prefix(dag_id))) and "status" in found:
+        return HistoryStatus.model_validate(found["status"])
     expired = filter(None, (RunRecord.of(run).expired_through for run in live))
     return HistoryStatus(forgotten_through=max(expired, default=None))
 
@@ -109,7 +110,8 @@ def manifest(namespace: str, spec: Json, note: str | None) -> Json:
         "generateName": f"{names.run_prefix(spec['dag'])}-backfill-",
         "labels": {names.DAG_LABEL: names.label(spec["dag"])},
     } | ({"annotations": {NOTE_ANNOTATION: note}} if note else {})
-    return {"apiVersion": BACKFILL.api_version, "kind": BACKFILL.name, "metadata": metadata, "spec": spec}
+    head = {"apiVersion": BACKFILL.api_version, "kind": BACKFILL.name, "metadata": metadata}
+    return head | {"spec": stored(BackfillSpec, spec)}
 
 
 def is_over(backfill: Json) -> bool:

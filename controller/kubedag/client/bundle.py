@@ -11,7 +11,9 @@ from kubedag.client import envelope, manifests, slips
 from kubedag.client.manifests import Finding, Manifest
 from kubedag.compiler.needs import variables_in
 from kubedag.engine.plan import Plan
+from kubedag.model import exact
 from kubedag.model.base import Json, Model
+from kubedag.model.dag import DagSpec
 from kubedag.model.kinds import CONFIG_MAP, DAG, POD_PROFILE, POOL, SECRET
 from kubedag.model.parsing import parse
 from kubedag.model.pool import PoolSpec
@@ -35,9 +37,15 @@ class Bundle:
     def named(self, kind: str) -> dict[str, Manifest]:
         return {each.name: each for each in self.beside if each.kind == kind}
 
+    @property
+    def _spec(self) -> Json:
+        """With its values as Kubernetes would give them back, so that a run here gets what one there does."""
+        spec: Json = exact.each_block(DagSpec, self.dag.spec, lambda block, _: exact.sorted_values(block))
+        return spec
+
     async def compile(self, renderer: Renderer) -> Plan:
         with placed(self.dag):
-            return await compile_dag(self.dag.dag_id, self.dag.spec, renderer)
+            return await compile_dag(self.dag.dag_id, self._spec, renderer)
 
     def profiles(self) -> dict[str, ExecutorConfig]:
         found = {}
@@ -68,7 +76,7 @@ class Bundle:
                 parse(PoolSpec, each.spec)
         others = [each for each in self.beside if (each.kind, each.name) != (CONFIG_MAP.name, name)]
         bodies = [variables, *(each.body | {"metadata": {"name": each.name}, "spec": each.spec} for each in others)]
-        dag = {"metadata": {"name": self.dag.name or "dag"}, "spec": self.dag.spec | {"dagId": plan.dag_id}}
+        dag = {"metadata": {"name": self.dag.name or "dag"}, "spec": self._spec | {"dagId": plan.dag_id}}
         return [self.dag.body | dag, *bodies]
 
     @property

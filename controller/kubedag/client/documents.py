@@ -231,10 +231,15 @@ def read(data: bytes) -> list[Document]:
     reader = _Reader()
     if parts := _json_objects(text):
         found = [each for line, part in parts for each in reader.read(_JSON_STRING.sub(_for_yaml, part), line)]
-        for each in found:  # in JSON a number is always meant as one
-            each.slips = [slip for slip in each.slips if slip.text is None]
+        for each in found:
+            each.slips = [slip for slip in each.slips if slip.text is None or _is_another_number(slip.text)]
         return found
     return [each for each in reader.read(text) if each.value is not None]
+
+
+def _is_another_number(text: str) -> bool:
+    """In JSON a number is always meant as one, however it is spelt. But 1.0 is not 1."""
+    return type(json.loads(text)) is not type(scalars.resolve(text))
 
 
 def _json_objects(text: str) -> list[tuple[int, str]]:

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-import orjson
-
 from kubedag.client import scalars
+from kubedag.model import exact
 from kubedag.model.base import Json
 from kubedag.model.dag import DagSpec
 from kubedag.model.problems import KubedagError, clip
+from kubedag.runtime import tagged
 
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 _TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
@@ -37,6 +37,14 @@ def given(spec: DagSpec, pairs: Iterable[str], conf: str | None = None) -> Json:
     return _storable("-p", params)
 
 
+def params_of(run: Json) -> Json:
+    """As its tasks get them. A run whose `exact` is not valid has no tasks, and shows them as they are stored."""
+    spec = run["spec"]
+    with suppress(ValueError):
+        spec = exact.restored(spec)
+    return dict(spec.get("params", {}))
+
+
 def json_object(flag: str, text: str) -> Json:
     fix = """Write it as '{"key": "value"}'."""
     try:
@@ -50,9 +58,9 @@ def json_object(flag: str, text: str) -> Json:
 
 def _storable(flag: str, values: Json) -> Json:
     try:
-        orjson.dumps(values)
-    except TypeError as error:
-        raise KubedagError(f"{flag}: {error}. Use UTF-8, and give a very long number as a string.") from error
+        json.dumps(values, ensure_ascii=False).encode()
+    except UnicodeEncodeError as error:
+        raise KubedagError(f"{flag}: this is not Unicode text ({error.reason}). Use UTF-8.") from error
     return values
 
 
@@ -70,20 +78,28 @@ def split(pair: str) -> tuple[str, str]:
 
 
 def value(text: str, schema: Json) -> Any:
-    """Text where the schema wants text; else JSON, unless Kubernetes would store it changed (3.10, 3.0, 1e5)."""
+    """Text where the schema wants text; else JSON. With no type, 3.10 and 3.0 may be versions, and are text."""
     types, word = _types(schema), text.strip().lower()
     if "string" in types and not (text == "null" and "null" in types):
         return text
     if "number" in types or "integer" in types:
-        if re.fullmatch(r"[-+]?[0-9]{1,18}", word):
-            return int(word)
-        if re.fullmatch(r"[-+]?[0-9]{0,18}\.[0-9]+", word):
+        whole = schema.get("type") is not None and "number" not in types
+        if digits := re.fullmatch(r"([-+]?[0-9]{1,4000})" + (r"(\.0+)?" if whole else ""), word):
+            return int(digits[1])
+        if re.fullmatch(r"[-+]?[0-9]{0,300}\.[0-9]+", word):
             return float(word)
     elif "boolean" in types and word in _TRUTH:
         return _TRUTH[word]
     elif text in schema.get("enum", ()) or _is_respelt(word):
         return text
     return json_or_text(text)
+
+
+def default_of(schema: Json) -> Any:
+    """As the JSON that a run would give for it."""
+    with suppress(TypeError):
+        return tagged.untagged(schema.get("default"))
+    return schema["default"]
 
 
 def _is_respelt(word: str) -> bool:
@@ -94,7 +110,7 @@ def _types(schema: Json) -> list[str]:
     """Those that it declares, or else the one that its choices or its default have."""
     if declared := schema.get("type"):
         return [declared] if isinstance(declared, str) else declared
-    found = {_TYPES.get(type(each), "null") for each in schema.get("enum") or [schema.get("default")]}
+    found = {_TYPES.get(type(each), "null") for each in schema.get("enum") or [default_of(schema)]}
     return list(found) if len(found) == 1 or "string" not in found else []
 
 

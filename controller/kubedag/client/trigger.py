@@ -7,6 +7,7 @@ from kubedag.engine.requests import match
 from kubedag.engine.timetable import timetable_for
 from kubedag.model import names
 from kubedag.model.base import Json, stamp
+from kubedag.model.exact import stored
 from kubedag.model.kinds import DAG_RUN
 from kubedag.model.parsing import parse
 from kubedag.model.run import DagRunSpec
@@ -27,7 +28,7 @@ async def run_spec(
     fields = {"dag": plan.dag_id, "logicalDate": date, "runId": run_id, "params": params, "tasks": tasks}
     spec = {key: value for key, value in fields.items() if value}
     parse(DagRunSpec, spec)
-    return spec
+    return stored(DagRunSpec, spec)
 
 
 def open_until(plan: Plan, spec: Json) -> str | None:

@@ -28,6 +28,8 @@ def _scalar(value: object) -> yaml.ScalarEvent:
     style = None if scalars.is_text(value) and "'" not in value else '"'
     if "\n" in value or (style and '"' in value):  # which needs no escapes
         style = "|"
+    if re.search("[\x85\u2028\u2029]", value):  # YAML takes these for line breaks, unless they are escaped
+        style = '"'
     bare = _RESOLVER.resolve(yaml.ScalarNode, value, (True, False)) == _RESOLVER.DEFAULT_SCALAR_TAG
     return yaml.ScalarEvent(None, None, (bare, True), str(value), style=style)
 

@@ -11,16 +11,19 @@ from datetime import date, datetime, timedelta
 from pathlib import Path as FilePath
 from typing import Any
 
+from kubedag.compiler import params
 from kubedag.compiler.needs import Needs
 from kubedag.compiler.sources import Sources
 from kubedag.compiler.tasks import PODLESS, Tasks, has_own_image
 from kubedag.compiler.values import duration, listed, plain, present
 from kubedag.model import names
 from kubedag.model.base import Json
+from kubedag.model.dag import DagSpec
+from kubedag.model.exact import stored
 from kubedag.model.problems import Path
 from kubedag.sdk.assets import Asset, AssetAll, AssetCondition, Combination
 from kubedag.sdk.base import BaseOperator
-from kubedag.sdk.dags import DAG, NO_DEFAULT, Param
+from kubedag.sdk.dags import DAG
 from kubedag.sdk.errors import DefinitionError, Origin, unknown_argument
 from kubedag.sdk.groups import TaskGroup
 
@@ -97,7 +100,7 @@ def compile_dag(
             files=sources.texts([*code, *sources.matching(listed(vars(dag).get("files", [])))])
         )
         metadata = {"name": resource_name(dag.dag_id), "annotations": {names.SOURCE_ANNOTATION: tasks.file}}
-        body = {"apiVersion": names.API_VERSION, "kind": "Dag", "metadata": metadata, "spec": spec}
+        body = {"apiVersion": names.API_VERSION, "kind": "Dag", "metadata": metadata, "spec": stored(DagSpec, spec)}
         compiled.body = json.loads(json.dumps(body, allow_nan=False))
     idle = {name: dag.origin for name in _IDLE if name in vars(dag)} | tasks.idle
     compiled.warnings += [Remark(origin, f"{name} has no effect here. Remove it.") for name, origin in idle.items()]
@@ -217,18 +220,11 @@ def _runs(dag: DAG) -> Json:
         maxActiveRuns=options.get("max_active_runs"),
         maxActiveTasks=options.get("max_active_tasks", options.get("concurrency")),
         dagrunTimeout=duration(options.get("dagrun_timeout")),
-        params={name: plain(_schema(each), f'the param "{name}"') for name, each in dag.params.items()},
+        params={name: params.schema(name, each) for name, each in dag.params.items()},
         additionalParams=options.get("additional_params", True) or None,
         connections=options.get("connections"),
         variablesFrom=options.get("variables_from"),
     ) | ({} if options.get("lineage") is None else {"lineage": plain(options["lineage"], "lineage")})
-
-
-def _schema(given: object) -> Json:
-    param = given if isinstance(given, Param) else Param(given)
-    value = {"required": True} if param.value is NO_DEFAULT else {"default": param.value}
-    value = {"defaultIsNull": True} if param.value is None else value  # kubectl would drop a null
-    return value | present(description=param.description) | param.schema
 
 
 def hoist(tasks: list[Json]) -> Json:

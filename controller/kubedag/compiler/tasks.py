@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from kubedag.compiler import kinds, pods
 from kubedag.compiler.needs import Needs, Reader, Walk, defaulted_variables
+from kubedag.compiler.params import default_value
 from kubedag.compiler.sources import Sources
 from kubedag.compiler.values import Writer, duration, listed, plain, present
 from kubedag.model.base import Json
@@ -116,7 +117,7 @@ class Tasks:
             for name, each in (options.get("params") or {}).items()
         }
         found |= present(
-            params=plain(params, "params"),
+            params={name: default_value(name, each) for name, each in params.items()},
             xcomsFrom=_sources(task, needs),
             inlets=uris(options.get("inlets")),
             outlets=uris(options.get("outlets")),

@@ -1,5 +1,6 @@
 """A task's Python values, as a manifest spells them."""
 
+import json
 import re
 from collections.abc import Callable, Mapping
 from datetime import date, timedelta
@@ -38,10 +39,11 @@ def listed(value: Any) -> list[Any]:
 
 def plain(value: Any, what: str, tags: bool = False) -> Any:
     try:
-        return tagged.encode(value, tags)
-    except (TypeError, RecursionError) as error:
+        found = tagged.encode(value, tags)
+        return json.loads(json.dumps(found, ensure_ascii=False, allow_nan=False).encode())
+    except (TypeError, ValueError, RecursionError) as error:
         raise DefinitionError(
-            f"{what} cannot travel in a manifest: {error}. Pass plain data, dates, decimals, tuples, sets or "
+            f"{what} cannot travel in a manifest: {error}. Pass plain data, dates, decimals, tuples, sets, enums or "
             "dataclasses, or make the value inside the task."
         ) from None
 
@@ -161,7 +163,7 @@ class Writer:
                 return f"{{{{ {inner if re.fullmatch(r'[A-Za-z_.]+', inner) else f'({inner})'} | string }}}}"
             return source
 
-        return _exact(plain(templating.rebuilt(value, leaf), what, tags), what, tags)
+        return plain(templating.rebuilt(value, leaf), what, tags)
 
     def expansion(self, expansion: Expansion) -> Json:
         def items(values: Any, what: str) -> Any:
@@ -178,23 +180,3 @@ def _is_constant(value: object) -> bool:
     if type(value) is dict:
         return all(_is_constant(each) for pair in value.items() for each in pair)
     return all(map(_is_constant, value)) if type(value) is list else type(value) in (str, int, float, bool, type(None))
-
-
-def _exact(value: Any, what: str, tags: bool) -> Any:
-    """Kubernetes would drop a null, turn 3.0 into 3 and round a huge integer. As expressions they arrive whole."""
-    if isinstance(value, list):
-        return [_exact(each, what, tags) for each in value]
-    if isinstance(value, dict):
-        if tags and not all(isinstance(key, str) for key in value):
-            pairs = [[plain(key, what, tags), each] for key, each in value.items()]
-            return {tagged.TAG: "dict", "value": _exact(pairs, what, tags)}
-        return {key: _exact(each, what, tags) for key, each in value.items()}
-    if isinstance(value, float) and value - value != 0:
-        raise DefinitionError(f"{what} cannot travel in a manifest: JSON has no {value}. Pass a Decimal.")
-    if (
-        value is None
-        or (isinstance(value, float) and value.is_integer())
-        or (type(value) is int and abs(value) >= 2**53)
-    ):
-        return f"{{{{ {value!r} }}}}"
-    return value

@@ -7,6 +7,7 @@ from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 
 from kubedag.model import limits
 from kubedag.model.base import ANYTHING, Conditions, Json, Model, Record, cel
+from kubedag.model.exact import Exact, HoldsValues
 
 Uri = Annotated[str, Field(min_length=1, max_length=limits.URI_LENGTH)]
 
@@ -54,13 +55,14 @@ def uris_in(condition: Json) -> list[str]:
     return list(found)
 
 
-class EventRequest(Model):
+class EventRequest(HoldsValues):
     """An event from outside."""
 
     id: Annotated[str, Field(min_length=1, max_length=63)]
     """Any word that no earlier request of this asset had."""
     extra: Json = Field(default_factory=dict)
     """Anything that the consumers should know."""
+    exact: Exact = None
 
 
 class AssetSpec(Model):

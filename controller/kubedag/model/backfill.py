@@ -5,13 +5,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from kubedag.model.base import Conditions, Flag, Id, Json, Model, Positive, Record, cel
+from kubedag.model.base import Conditions, Flag, Id, Json, Positive, Record, cel
+from kubedag.model.exact import Exact, HoldsValues
 from kubedag.model.run import Patterns
 
 _Date = Annotated[str, Field(max_length=64, json_schema_extra=cel("self == oldSelf", "the range cannot change"))]
 
 
-class BackfillSpec(Model):
+class BackfillSpec(HoldsValues):
     """Runs a Dag for each of its logical dates in a range."""
 
     dag: Annotated[Id, Field(json_schema_extra=cel("self == oldSelf", "dag cannot change"))]
@@ -32,6 +33,7 @@ class BackfillSpec(Model):
     """Newest date first. It cannot go with `dependsOnPast`."""
     cancelled: Flag = False
     """Make no more runs, and fail those that have not started. Running ones finish."""
+    exact: Exact = None
 
 
 class BackfillStatus(Record):

@@ -9,12 +9,13 @@ from kubedag.model import limits
 from kubedag.model.alert import Alert
 from kubedag.model.asset import AssetCondition
 from kubedag.model.base import Conditions, Count, Duration, Flag, Id, Items, Json, Model, Positive, Record, Text
+from kubedag.model.exact import Exact, HoldsValues
 from kubedag.model.lineage import Lineage
 from kubedag.model.task import Task, TaskSettings
 from kubedag.model.work import ConnectionId
 
 
-class Group(Model):
+class Group(HoldsValues):
     """Tasks that belong together. A group is in the group whose id is the longest prefix of its own."""
 
     id: Id
@@ -27,6 +28,7 @@ class Group(Model):
     """Repeat the whole group for each combination of these lists. Each repeat moves on by itself."""
     expand_kwargs: Items | None = None
     """Repeat the whole group for each map in this list."""
+    exact: Exact = None
 
 
 class VariablesFrom(Model):
@@ -47,7 +49,7 @@ class SecretKey(Model):
     """Its key. The default is the connection's id."""
 
 
-class DagSpec(Model):
+class DagSpec(HoldsValues):
     """Tasks, a schedule and parameters."""
 
     dag_id: Id | None = None
@@ -107,6 +109,7 @@ class DagSpec(Model):
     """Task groups."""
     tasks: Annotated[list[Task], Field(min_length=1, max_length=limits.TASKS)]
     """The work."""
+    exact: Exact = None
 
 
 class DagStatus(Record):

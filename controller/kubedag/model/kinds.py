@@ -65,7 +65,7 @@ DAG_RUN = Kind(
     spec=DagRunSpec,
     status=DagRunStatus,
     # The admission policies leave all but requests to the operator, which changes them for a rerun.
-    changeable=("requests", "params", "dataInterval", "runAfter", "ignoreDependsOnPast", "backfill"),
+    changeable=("requests", "params", "exact", "dataInterval", "runAfter", "ignoreDependsOnPast", "backfill"),
     columns=(
         Column("Dag", ".spec.dag"),
         Column("Logical date", ".status.logicalDate"),
@@ -112,7 +112,7 @@ BACKFILL = Kind(
     description="Runs a Dag for each of its logical dates in a range.",
     spec=BackfillSpec,
     status=BackfillStatus,
-    changeable=("tasks", "params", "maxActiveRuns", "reprocess", "cancelled"),
+    changeable=("tasks", "params", "exact", "maxActiveRuns", "reprocess", "cancelled"),
     columns=(
         Column("Dag", ".spec.dag"),
         Column("From", ".spec.from"),

@@ -60,7 +60,7 @@ def _model_in(annotation: Any) -> type[BaseModel] | None:
 
 
 @cache
-def _fields(model: type[BaseModel]) -> dict[str, type[BaseModel] | None]:
+def inner_models(model: type[BaseModel]) -> dict[str, type[BaseModel] | None]:
     return {field.alias or name: _model_in(field.annotation) for name, field in model.model_fields.items()}
 
 
@@ -82,7 +82,7 @@ def _without_nulls(data: object, model: type[BaseModel] | None) -> object:
     if isinstance(data, list):
         return [_without_nulls(item, model) for item in data]
     if isinstance(data, dict):
-        fields = _fields(model)
+        fields = inner_models(model)
         kept = {key: _without_nulls(value, fields.get(key)) for key, value in data.items() if value is not None}
         for name in _typed_maps(model):
             if isinstance(items := kept.get(name), dict):
@@ -95,7 +95,7 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
     given = clip(repr(error["input"]), 80)
     where, around = error["loc"], [model]
     for part in where:
-        around += filter(None, [_fields(around[-1]).get(str(part))])
+        around += filter(None, [inner_models(around[-1]).get(str(part))])
     match error["type"]:
         case "extra_forbidden":
             return f"no such field.{_instead(str(where[-1]), around)}"
@@ -132,10 +132,10 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
 
 def _instead(word: str, around: list[type[BaseModel]]) -> str:
     """The fix for a field that the last of these models, each inside the one before, does not have."""
-    plain, fields = word.casefold().replace("_", ""), _fields(around[-1])
+    plain, fields = word.casefold().replace("_", ""), inner_models(around[-1])
 
     def has(model: type[BaseModel] | None) -> bool:
-        return model is not None and plain in map(str.casefold, _fields(model))
+        return model is not None and plain in map(str.casefold, inner_models(model))
 
     if has(around[-1]):
         return suggest(word, fields)

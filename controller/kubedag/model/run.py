@@ -10,6 +10,7 @@ from pydantic import Field, with_config
 from kubedag.model import limits
 from kubedag.model.asset import AssetEvent
 from kubedag.model.base import Conditions, Flag, Id, Json, Model, Record, cel
+from kubedag.model.exact import Exact, HoldsValues
 
 FORMAT = 1
 """The version of what a run stores. It goes up when an older release could misread it."""
@@ -207,7 +208,7 @@ def _fixed(name: str) -> Json:
     return cel("self == oldSelf", f"{name} cannot change; create another run")
 
 
-class DagRunSpec(Model):
+class DagRunSpec(HoldsValues):
     """Which DAG to run, for which date and with which params. Only `requests` may change."""
 
     dag: Annotated[Id, Field(json_schema_extra=_fixed("dag"))]
@@ -248,6 +249,7 @@ class DagRunSpec(Model):
     """The run and the `triggerDag` task that made it, as `RUN/TASK`."""
     asset_events: list[AssetEvent] = Field(default_factory=list)
     """The events that started it."""
+    exact: Exact = None
 
 
 class OwedEvent(Record):

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
 from kubedag.model.alert import Alert
 from kubedag.model.asset import Uri
 from kubedag.model.base import ANYTHING, Count, Duration, Factor, Flag, Id, Items, Json, Model, Positive, Text
+from kubedag.model.exact import Exact, HoldsValues
 from kubedag.model.work import (
     ConnectionId,
     Container,
@@ -103,7 +104,7 @@ def _source(value: object) -> object:
 Source = Annotated[XComSource, BeforeValidator(_source), WithJsonSchema(ANYTHING)]
 
 
-class TaskSettings(Model):
+class TaskSettings(HoldsValues):
     """What a task and `defaultArgs` both take."""
 
     depends_on: list[Id] = Field(default_factory=list)
@@ -193,6 +194,7 @@ class TaskSettings(Model):
     """The URIs of the assets that it writes. Its success makes an event for each."""
     alerts: list[Alert] = Field(default_factory=list)
     """What to send when it fails, is to be retried, succeeds or is late."""
+    exact: Exact = None
 
 
 class Task(TaskSettings):

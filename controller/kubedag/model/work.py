@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 
 from kubedag.model.base import ANYTHING, Duration, Flag, Json, Model, Text
+from kubedag.model.exact import Exact, HoldsValues
 
 Anything = Annotated[Any, WithJsonSchema(ANYTHING)]
 ConnectionId = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[A-Za-z0-9_.-]+$")]
@@ -30,7 +31,7 @@ class Container(Model):
     """Replaces the image's arguments."""
 
 
-class Python(Model):
+class Python(HoldsValues):
     """Calls a function, in any image that has Python 3.9 or later."""
 
     callable: Annotated[str, Field(pattern=r"^[^:\s]+:[^:\s]+$|\s")]
@@ -42,9 +43,10 @@ class Python(Model):
     airflow: Flag = False
     """The function was written for Airflow, which the image has. It gets Airflow's context, Variables and hooks, and
     `FILE.py:NAME` finds it in an Airflow DAG file."""
+    exact: Exact = None
 
 
-class Operator(Model):
+class Operator(HoldsValues):
     """Runs an Airflow operator or sensor, in an image that has Airflow 2 or 3."""
 
     class_: Annotated[str, Field(alias="class", max_length=1000)]
@@ -57,6 +59,7 @@ class Operator(Model):
     dag_file: str | None = None
     """The Airflow DAG file that it comes from. Template files are looked for beside it, and an argument written as
     `{$type: original, value: NAME}` is taken from it."""
+    exact: Exact = None
 
 
 class Nothing(Model):
@@ -74,7 +77,7 @@ class Into(Model):
     """A statement, or a list of them, to run there first in the same transaction, such as a DELETE."""
 
 
-class Sql(Model):
+class Sql(HoldsValues):
     """Runs a query, and returns its rows."""
 
     connection: ConnectionId
@@ -85,9 +88,10 @@ class Sql(Model):
     """Values for the query's placeholders: a map, or a list of maps to run it once for each."""
     into: Into | None = None
     """Copy the rows to another database instead of returning them."""
+    exact: Exact = None
 
 
-class Http(Model):
+class Http(HoldsValues):
     """Makes a request, and returns the response's text."""
 
     connection: ConnectionId | None = None
@@ -104,6 +108,7 @@ class Http(Model):
     """An expression over `response`. If it is false the task fails, or a sensor goes on waiting."""
     response_filter: str | None = None
     """An expression over `response`: the value to return."""
+    exact: Exact = None
 
 
 class Message(Model):
@@ -126,7 +131,7 @@ class Notify(Message):
     """Paths or URLs of files to attach."""
 
 
-class TriggerDag(Model):
+class TriggerDag(HoldsValues):
     """Starts a run of another Dag in this namespace, with no pod."""
 
     dag: str
@@ -139,6 +144,7 @@ class TriggerDag(Model):
     """If that date already has a run, clear it instead of failing. It keeps its own params."""
     wait: Flag = False
     """Wait for the run, and fail if it does."""
+    exact: Exact = None
 
 
 Awaited = Literal["queued", "running", "success", "failed", "skipped", "upstream_failed"]

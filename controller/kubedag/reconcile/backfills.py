@@ -9,6 +9,7 @@ from kubedag.engine.timetable import RunInfo
 from kubedag.model import names
 from kubedag.model.backfill import BackfillSpec, BackfillStatus
 from kubedag.model.base import Json, carry_times
+from kubedag.model.exact import outlined
 from kubedag.model.kinds import BACKFILL, DAG_RUN
 from kubedag.model.parsing import parse
 from kubedag.model.problems import Invalid, clip
@@ -116,7 +117,7 @@ class _Pass:
                 spec = {
                     "runType": "backfill",
                     "backfill": self._name,
-                    "params": self.spec.params,
+                    **outlined({"params": self.spec.params}),
                     "tasks": rules.tasks_of_new_run(self.spec, definition.plan),
                     "ignoreDependsOnPast": self.status.cursor is None,
                 }

@@ -15,6 +15,7 @@ from kubedag.engine.sighting import QUOTA_EXCEEDED, Outcome
 from kubedag.engine.timers import Timers
 from kubedag.model import names
 from kubedag.model.base import stamp
+from kubedag.model.exact import outlined
 from kubedag.model.problems import Invalid, Problem, suggest
 from kubedag.model.run import RETURN_VALUE, State, Target
 from kubedag.model.work import TriggerDag
@@ -86,9 +87,8 @@ class Others:
             message = "a run that has left the cluster had this date. Set resetDagRun: true to run it again."
             raise Invalid(Problem((*path, "logicalDate"), message, "DuplicateLogicalDate"))
         date = stamp(target.logical_date or shared.unique_now())
-        await shared.create_run(
-            dag, name, {"logicalDate": date, "params": block.params, "triggeredBy": f"{run.name}/{key}"}
-        )
+        spec = {"logicalDate": date, "params": block.params, "triggeredBy": f"{run.name}/{key}"}
+        await shared.create_run(dag, name, outlined(spec))
         return name
 
     async def observe(self, board: Board, facts: Facts) -> None:

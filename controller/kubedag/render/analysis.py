@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from kubedag.engine.alerts import hooks_of
@@ -14,6 +15,7 @@ from kubedag.model.task import ExecutorConfig
 from kubedag.render import blocks, fields, mapping, operators, overrides, secrets
 from kubedag.render.fields import Field
 from kubedag.render.work import CALLABLE, bare
+from kubedag.runtime import tagged
 from kubedag.runtime.context import ALERT
 
 Scans = Mapping[tuple[str, fields.Mode], Json]
@@ -73,11 +75,11 @@ class Analyser:
             if constrains(schema):
                 found["spec", "params", name] = [schema]
                 if schema.get("default") is not None:
-                    found["spec", "params", name, "default"] = [schema, schema["default"]]
+                    found["spec", "params", name, "default"] = [schema, _untagged(schema["default"])]
         for each in self._tasks:
             for name, value in each.task.params.items():
                 if constrains(schema := self._spec.params.get(name, {})):
-                    found[each.origin("params", name)] = [schema, value]
+                    found[each.origin("params", name)] = [schema, _untagged(value)]
         return list(found.items())
 
     def analysis(self, scans: Scans) -> Analysis:
@@ -229,6 +231,13 @@ def constrains(schema: Json) -> bool:
     return not schema.keys() <= {"default", "description", "title", "required"} or isinstance(
         schema.get("required"), list
     )
+
+
+def _untagged(value: object) -> object:
+    """A schema is about JSON, in which a tuple is an array and a date is a string."""
+    with suppress(TypeError):
+        return tagged.untagged(value)
+    return value
 
 
 def _is_enum(schema: object) -> bool:

@@ -4,7 +4,7 @@ import json
 import re
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,10 +14,10 @@ from jinja2.exceptions import SecurityError
 
 from kubedag.model import Json, limits
 from kubedag.model.problems import clip, suggest
-from kubedag.render import escaping, templates, values
+from kubedag.render import escaping, templates, typed, values
 from kubedag.render.macros import MACROS
 from kubedag.render.values import Keyed, NotHere, Stored, Unfit, Variables
-from kubedag.runtime import context, tagged
+from kubedag.runtime import context, libraries, tagged
 from kubedag.runtime.errors import Refusal
 from kubedag.runtime.report import RETURN_VALUE
 from kubedag.runtime.xcoms import Pushed
@@ -96,12 +96,46 @@ def _parse_date(text: str) -> datetime:
     return pendulum.instance(datetime.fromisoformat(text)).in_timezone("UTC")
 
 
+class _Encoder(tagged.Encoder):
+    """For what an expression gives. Of the classes that templates have, a task gets only Pendulum's."""
+
+    def __init__(self, tag: str | None, tags: bool) -> None:
+        super().__init__(tags, escapes=tags or tag is not None)
+        self._tag = tag
+
+    def other(self, value: Any) -> Any:
+        if isinstance(value, Stored):
+            if value._as_json:
+                raise NotHere
+            return value._reference
+        if self.tags and (written := typed.tag_of(value)):
+            return {key: self.encode(each) for key, each in written.items()}
+        if isinstance(value, typed.Typed):
+            return self.encode(typed.towards_json(value))
+        if self._tag and (marked := self._marked(value)):
+            return {self._tag: marked}
+        if libraries.is_date(type(value)):
+            return super().other(value)
+        if not isinstance(value, range) and (plain := tagged.as_base(value)) is not NotImplemented:
+            return super().other(plain) if type(plain) is type(value) else self.encode(plain)
+        return self.encode(list(value)) if hasattr(value, "__iter__") else _text(value)
+
+    def _marked(self, value: object) -> list[Any] | None:
+        """The context's dates are Pendulum's only where the image has it. Built-in kinds get dates too."""
+        if type(value) is pendulum.DateTime and (value.timezone_name == "UTC" or not self.tags):
+            return ["datetime", value.isoformat()]
+        if type(value) is pendulum.Date and not self.tags:
+            return ["date", value.isoformat()]
+        return ["timedelta", value.total_seconds()] if isinstance(value, timedelta) and not self.tags else None
+
+
 class _Scope:
     def __init__(self, request: Json, shelf: Shelf) -> None:
         self._request, self._shelf = request, shelf
-        self._context = context.Context(request["facts"], self._find, _parse_date)
+        self._context = context.Context(request["facts"], self._find, _parse_date, typed.revive)
         self.absent: set[str] = set()
         """The Variables that a template found missing."""
+        self._encoder = _Encoder(request["tag"], request.get("typed", False))
         self._large: dict[int, tuple[str, str]] = {}
         self._room = limits.RUN_VALUE_BYTES if request["tag"] is None else RESULT_BYTES
 
@@ -203,7 +237,7 @@ class _Scope:
             fix = "That is text: have its task write it to $KUBEDAG_XCOM_PATH." if printed else "Make it a list."
             raise Unfit(f"only a list or a map can be mapped over, and this is {shown}. {fix}", "InvalidMapping")
         items = []
-        for each in value.items() if isinstance(value, Mapping) else value:
+        for each in map(list, value.items()) if isinstance(value, Mapping) else value:
             items.append(self._dump(each))
             if len(items) > limits.MAP_ITEMS:
                 message = f"the list is longer than the limit of {limits.MAP_ITEMS:,} items. Map over batches."
@@ -211,26 +245,9 @@ class _Scope:
         return {"items": items}
 
     def _dump(self, value: Any) -> str:
-        text = json.dumps(value, default=self._plain, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+        text = json.dumps(self._encoder.encode(value), allow_nan=False, ensure_ascii=False, separators=(",", ":"))
         self._spend(len(text.encode()))
         return text
-
-    def _plain(self, value: Any) -> Any:
-        tag = self._request["tag"]
-        if isinstance(value, Stored):
-            if value._as_json:
-                raise NotHere
-            return value._reference
-        if (found := values.untyped(value, typed := self._request.get("typed", False))) is not None:
-            return found
-        if isinstance(value, timedelta) and typed:
-            return tagged.encode(value)
-        if isinstance(value, date):
-            kind = "datetime" if isinstance(value, datetime) else "date"
-            return {tag: [kind, value.isoformat()]} if tag else value.isoformat()
-        if isinstance(value, timedelta):
-            return {tag: ["timedelta", value.total_seconds()]} if tag else value.total_seconds()
-        return list(value) if hasattr(value, "__iter__") else _text(value)
 
     def _spend(self, size: int) -> None:
         self._room -= size
@@ -241,7 +258,9 @@ class _Scope:
 
 def _is_bulky(value: Any) -> bool:
     return (
-        len(value) > 1000 if isinstance(value, str) else isinstance(value, list | dict | values.Typed) and bool(value)
+        len(value) > 1000
+        if isinstance(value, str)
+        else isinstance(value, list | tuple | dict | typed.Typed) and bool(value)
     )
 
 

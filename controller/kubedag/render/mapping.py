@@ -11,7 +11,7 @@ from kubedag.model.base import Items
 from kubedag.model.problems import Invalid, Path, Problem, clip
 from kubedag.render.fields import fill
 from kubedag.render.values import pointer
-from kubedag.runtime import store
+from kubedag.runtime import store, tagged
 
 _dump = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -64,7 +64,7 @@ def _texts(items: Items, path: Path, rendered: Mapping[Path, Any]) -> list[str]:
 
 def _keywords(text: str, path: Path) -> dict[str, str]:
     value = json.loads(text)
-    if not isinstance(value, dict):
+    if (entries := tagged.entries(value)) is None:
         raise Invalid(not_a_map(value, path))
     # The names in a stored map are known only to the pod that fetches it.
-    return {"**": text} if store.is_reference(value) else {name: _dump(each) for name, each in value.items()}
+    return {"**": text} if store.is_reference(value) else {name: _dump(each) for name, each in entries.items()}

@@ -18,10 +18,7 @@ from kubedag.runtime import tagged
 _CLASS = re.compile(r"[^\W\d]\w*(\.\w+)+|([^\W\d][\w-]*(\.[\w-]+)*|[\w./ -]+\.py):[^\W\d]\w*(\.\w+)*")
 _CONNECTION = re.compile(r"[A-Za-z0-9_.-]{1,200}")
 _NEED_CLASS = ("object", "protobuf", "dataclass")
-_TYPES = (
-    *("timedelta", "datetime", "date", "time", "set", "frozenset", "tuple", "decimal", "uuid", "dict"),
-    *("none", "bytes", "import", "original", *_NEED_CLASS),
-)
+_TYPES = tuple(dict.fromkeys((*tagged.KINDS, "none", "import", "original", *_NEED_CLASS)))
 # Arguments that only Airflow's scheduler reads, and the settings that do their job here.
 _SCHEDULING = {
     **{name: name for name in ("retries", "pool", "outlets", "inlets")},

@@ -15,8 +15,8 @@ from jinja2.sandbox import SandboxedEnvironment, modifies_known_mutable
 from jinja2.utils import htmlsafe_json_dumps
 
 from kubedag.model.problems import suggest
-from kubedag.render import flat
-from kubedag.render.values import Keyed, NotHere, Stored, Variables, untyped
+from kubedag.render import flat, typed
+from kubedag.render.values import Keyed, NotHere, Stored, Variables
 from kubedag.runtime import context
 
 Delimiters = tuple[str, str]
@@ -75,7 +75,7 @@ def _date_filter(form: str, moment: datetime | None) -> str | None:
 
 
 def _refuse(value: object) -> Any:
-    if (found := untyped(value, tags=False)) is not None:
+    if (found := typed.towards_json(value)) is not NotImplemented:
         return found
     repr(value)  # stored and undefined values have their own say
     raise TypeError(f"a {type(value).__name__} is not JSON")

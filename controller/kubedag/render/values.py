@@ -1,14 +1,11 @@
 """What templates see of XComs, items and Variables."""
 
 import json
-from collections.abc import Mapping, Sequence
-from datetime import date, datetime, time
-from decimal import Decimal
 from typing import Any, NoReturn
-from uuid import UUID
 
 from kubedag.model import Json
 from kubedag.model.problems import suggest
+from kubedag.render import typed
 from kubedag.runtime import store, tagged
 
 HAS_NUL = "a value holds a NUL character, which no argument or variable can. Add | tojson."
@@ -65,54 +62,9 @@ def pointer(reference: Json, step: object) -> Json:
 def parse(text: str) -> Any:
     if store.TAG not in text and tagged.TAG not in text:
         return json.loads(text)
-    return json.loads(text, object_hook=_revive)
-
-
-class Typed:
-    """A tagged collection. Templates read it as a list or a map, and it keeps its tag when it is passed on."""
-
-    def __init__(self, written: Json, value: Any) -> None:
-        self._written, self._value = written, value
-
-    def __getitem__(self, step: Any) -> Any:
-        return self._value[step]
-
-    def __iter__(self) -> Any:
-        return iter(self._value)
-
-    def __len__(self) -> int:
-        return len(self._value)
-
-    def __repr__(self) -> str:
-        return repr(tuple(self._value) if self._written[tagged.TAG] == "tuple" else self._value)
-
-
-class _TypedList(Typed, Sequence[Any]):
-    pass
-
-
-class _TypedMap(Typed, Mapping[Any, Any]):
-    pass
-
-
-def _revive(value: Json) -> Any:
-    if store.is_reference(value):
-        return Stored(value)
-    if not tagged.is_tagged(value):
-        return value
-    kind, inner = value[tagged.TAG], value["value"]
-    if kind in ("tuple", "set", "frozenset") and isinstance(inner, list):
-        return _TypedList(value, inner)
-    found = tagged.decode(value, lambda name: None)  # no class of a user's is ever looked up here
-    return _TypedMap(value, found) if isinstance(found, dict) and found is not value else found
-
-
-def untyped(value: Any, tags: bool) -> Any:
-    """One step towards JSON, for what `parse` revived. None for anything else."""
-    if isinstance(value, Typed):
-        return value._written if tags else value._value
-    # The context's own dates are Pendulum's, a subclass.
-    return tagged.encode(value, tags) if type(value) in (datetime, date, time, Decimal, UUID) else None
+    return json.loads(
+        text, object_hook=lambda value: Stored(value) if store.is_reference(value) else typed.revive(value)
+    )
 
 
 class Keyed(dict[str, Any]):

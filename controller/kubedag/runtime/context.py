@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubedag.runtime import xcoms
+from kubedag.runtime import tagged, xcoms
 from kubedag.runtime.errors import Refusal
 from kubedag.runtime.report import RETURN_VALUE
 
@@ -140,9 +140,14 @@ class TaskInstance(Record):
 
 class Context:
     def __init__(
-        self, facts: dict[str, Any], find: Callable[[str], xcoms.Pushed | None], parse: Callable[[str], datetime]
+        self,
+        facts: dict[str, Any],
+        find: Callable[[str], xcoms.Pushed | None],
+        parse: Callable[[str], datetime],
+        revive: Callable[[dict[str, Any]], Any] = tagged.decode,
     ) -> None:
-        self._facts, self._find, self._parse = facts, find, parse
+        """`revive` reads a tagged value. Only the Dag's own params have those: a run's are plain JSON."""
+        self._facts, self._find, self._parse, self._revive = facts, find, parse, revive
         self._made: dict[str, Any] = {}
         self.pushed: dict[str, Any] = {}
         self.item: dict[str, Any] = {}
@@ -209,7 +214,7 @@ class Context:
             when = self._date("logical_date", 0, "%Y%m%d") or facts["run_id"]
             return f"{dag['dag_id']}__{task['task_id']}__{when}"
         if name == "params":
-            return {**facts["params"], **facts["conf"]}
+            return {name: tagged.revived(each, self._revive) for name, each in facts["params"].items()} | facts["conf"]
         return False if name == "test_mode" else facts[name]
 
     def _date(self, source: str, days: int, form: str | None) -> Any:

@@ -14,9 +14,13 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def _dumps(value: Any) -> str:
+    return json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+
+
 def _encode(key: str, value: Any, tags: bool) -> str:
     try:
-        text = json.dumps(tagged.encode(value, tags), allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+        text = _dumps(tagged.Encoder(tags).encode(value))
         text.encode()
     except (TypeError, ValueError, RecursionError) as error:
         message = f'the XCom "{key}" is not JSON: {error}. Return plain data, or set doXcomPush: false.'
@@ -26,9 +30,13 @@ def _encode(key: str, value: Any, tags: bool) -> str:
 
 def read_written(data: bytes) -> Any:
     try:
-        return json.loads(data)
+        return json.loads(data, parse_constant=_no_constant)
     except (ValueError, RecursionError) as error:
         raise Refusal("InvalidXCom", f"return.json is not JSON: {error}. Write one JSON value to it.") from None
+
+
+def _no_constant(word: str) -> None:
+    raise ValueError(f"JSON has no {word}")
 
 
 def publish(values: dict[str, Any], tags: bool = False) -> None:
@@ -36,10 +44,9 @@ def publish(values: dict[str, Any], tags: bool = False) -> None:
     room, limit = int(os.environ["KUBEDAG_XCOM_INLINE"]), int(os.environ["KUBEDAG_XCOM_LIMIT"])
     texts = {key: _encode(key, value, tags) for key, value in values.items()}
     if _size(texts) > room and store.usable():
-        returned = values.get(RETURN_VALUE)
-        if os.environ.get("KUBEDAG_XCOM_SPLIT") and isinstance(returned, dict):
-            # The operator cannot split what it never reads.
-            texts = {**{str(key): _encode(key, value, tags) for key, value in returned.items()}, **texts}
+        if os.environ.get("KUBEDAG_XCOM_SPLIT"):  # the operator cannot split what it never reads
+            parts = tagged.entries(json.loads(texts.get(RETURN_VALUE, "null"))) or {}
+            texts = {key: _dumps(each) for key, each in parts.items()} | texts
         sizes = {key: len(text.encode()) for key, text in texts.items()}
         largest = room if sum(size for size in sizes.values() if size <= room) <= limit // 2 else 256
         texts = {key: store.put(text) if sizes[key] > largest else text for key, text in texts.items()}
@@ -49,7 +56,7 @@ def publish(values: dict[str, Any], tags: bool = False) -> None:
 
 
 def publish_deferral(seconds: float, state: dict[str, Any]) -> None:
-    data, room = _encode("continuation", state, False).encode(), int(os.environ["KUBEDAG_XCOM_INLINE"])
+    data, room = _encode("continuation", state, True).encode(), int(os.environ["KUBEDAG_XCOM_INLINE"])
     if len(data) > room:
         message = f"the state given to defer() is {len(data)} bytes, past the limit of {room}. Keep an id or a path."
         raise Refusal("ContinuationTooLarge", message)

@@ -6,14 +6,15 @@ import json
 import os
 import re
 
-from kubedag.runtime import tagged
+from kubedag.runtime import classes, tagged
 from kubedag.runtime.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-TAG = "$xcom"
+TAG = tagged.REFERENCE
+_POINTED_INTO = {"tuple": "list", "list": "list", "numpy": "list", "dict": "dict", "dataclass": "dict"}
 _fetched: dict[str, Any] = {}
 
 
@@ -37,9 +38,11 @@ def put(text: str) -> str:
     data, value = text.encode(), json.loads(text)
     name = f"{os.environ['KUBEDAG_XCOM_FOLDER']}/{hashlib.sha256(data).hexdigest()}"
     _transfer(name, data)
-    if tagged.is_tagged(value):  # of these, only a tuple has places to point at
-        value = value["value"] if value[tagged.TAG] == "tuple" else object()
-    reference = {TAG: name, "bytes": len(data), "type": type(value).__name__}
+    kind = type(value).__name__
+    if tagged.is_tagged(value):  # only some of these have places to point at
+        kind = _POINTED_INTO.get(value[tagged.TAG], "object")
+        value = None if kind == "object" else value["value"]
+    reference = {TAG: name, "bytes": len(data), "type": kind}
     if isinstance(value, (list, dict, str)):
         reference["length"] = len(value)
     return json.dumps(reference, separators=(",", ":"))
@@ -55,7 +58,7 @@ def resolve(value: dict[str, Any]) -> Any:
     found = _fetched[name]
     for step in value.get("at", ()):
         try:
-            found = vars(found) if hasattr(found, "__dataclass_fields__") else found
+            found = classes.attributes(found) if hasattr(found, "__dataclass_fields__") else found
             found = list(list(found.items())[step["pair"]]) if isinstance(step, dict) else found[step]
         except (LookupError, TypeError, AttributeError):
             raise Refusal("XComMissing", f"the stored XCom has no {step!r}. Check what its task returns.") from None

@@ -9,13 +9,14 @@ from __future__ import annotations
 import base64
 import enum
 import sys
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
 from kubedag.compiler.sources import Sources
-from kubedag.runtime import tagged
+from kubedag.runtime import classes, tagged
 
 _SCALARS = (str, int, bool, type(None))
 _DEPTH = 40
@@ -82,13 +83,21 @@ class Encoder:
         if isinstance(value, list):
             return [inner(each) for each in value]
         if isinstance(value, dict) or (isinstance(value, Mapping) and wire):
-            if all(type(key) is str for key in value) and tagged.TAG not in value:
+            of_class = {} if wire or not depth else self._collection(value)
+            if all(type(key) is str for key in value) and tagged.TAG not in value and not of_class:
                 return {key: inner(each) for key, each in value.items()}
-            return tag("dict", [[inner(key), inner(each)] for key, each in value.items()])
+            return tag("dict", [[inner(key), inner(each)] for key, each in value.items()], **of_class)
         if kind in (tuple, set, frozenset):
             items = [inner(each) for each in value]
             return tag(kind.__name__, items if kind is tuple else sorted(items, key=repr))
         return self._reference(value, inner) or self._object(value, wire, inner)
+
+    def _collection(self, value: Any) -> dict[str, Any]:
+        """The class of an OrderedDict, a Counter or a defaultdict of a built-in type, as its tag has it."""
+        factory = getattr(value, "default_factory", None) if type(value) is defaultdict else None
+        if type(value) not in (OrderedDict, Counter) and getattr(factory, "__module__", None) != "builtins":
+            return {}
+        return {"class": classes.name_of(type(value)), **({"factory": classes.name_of(factory)} if factory else {})}
 
     def _reference(self, value: Any, inner: Any) -> Any:
         names = lineage(type(value))

@@ -1,5 +1,7 @@
 """A Dag's params as the fields of a form, and back."""
 
+import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,19 +24,30 @@ class Field:
     @property
     def types(self) -> set[str]:
         by_default = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
-        declared = self.schema.get("type") or by_default.get(type(self.schema.get("default")), [])
+        declared = self.schema.get("type") or by_default.get(type(params.default_of(self.schema)), [])
         return {declared} if isinstance(declared, str) else set(declared)
 
     @property
     def choices(self) -> dict[str, Any]:
         nothing = [None] if "null" in self.types else []
         values = self.schema.get("enum") or ([True, False, *nothing] if self.types - {"null"} == {"boolean"} else [])
-        return {as_text(each): each for each in values}
+        others = {as_text(each) for each in values if not isinstance(each, str)}
+        return {
+            json.dumps(each) if isinstance(each, str) and each in others else as_text(each): each for each in values
+        }
 
     @property
     def default(self) -> str:
-        value = self.schema.get("default")
-        return "" if value is None else as_text(value)
+        value = params.default_of(self.schema)
+        return "" if value is None else self.text(value)
+
+    def text(self, value: Any) -> str:
+        """What gives the value. Text that would be read as something else is put in JSON's quotes."""
+        same = (text for text, each in self.choices.items() if (type(each), each) == (type(value), value))
+        if (choice := next(same, None)) is not None:
+            return choice
+        is_misread = isinstance(value, str) and "string" not in self.types and self.value(value) != value
+        return json.dumps(value, ensure_ascii=False) if is_misread else as_text(value)
 
     @property
     def required(self) -> bool:
@@ -46,7 +59,11 @@ class Field:
         types = self.types - {"null"}
         if self.choices:
             return "select"
-        if types & {"array", "object"} or "\n" in self.default or self.schema.get("format") == "multiline":
+        if (
+            types & {"array", "object"}
+            or re.search(r"[\r\n]", self.default)
+            or self.schema.get("format") == "multiline"
+        ):
             return "textarea"
         if types and types <= {"integer", "number"}:
             return "number"
@@ -69,7 +86,8 @@ def given(spec: DagSpec, form: Mapping[str, str]) -> Json:
     except KubedagError as error:
         raise Invalid(Problem((), str(error).replace("--conf", '"More params"').replace("'", ""))) from error
     for each in fields_of(spec):
-        if (text := form.get(PREFIX + each.name, each.default)) != each.default:
+        text = form.get(PREFIX + each.name, each.default)
+        if text not in (each.default, re.sub(r"\r\n?", "\n", each.default)):  # a browser has one kind of line end
             found[each.name] = each.value(text)
     return found
 
@@ -77,5 +95,5 @@ def given(spec: DagSpec, form: Mapping[str, str]) -> Json:
 def prefilled(spec: DagSpec, values: Json) -> dict[str, str]:
     """The form that would give these params."""
     extra = {name: value for name, value in values.items() if name not in spec.params}
-    declared = {PREFIX + name: as_text(value) for name, value in values.items() if name in spec.params}
+    declared = {PREFIX + each.name: each.text(values[each.name]) for each in fields_of(spec) if each.name in values}
     return declared | ({EXTRA: as_text(extra)} if extra else {})

@@ -12,6 +12,7 @@ from kubedag.client.finding import Missing, is_archived, name_of, run_named
 from kubedag.client.following import run_is_over
 from kubedag.client.graph import BY_URGENCY
 from kubedag.client.instances import in_order
+from kubedag.client.params import params_of
 from kubedag.client.runs import instances, pinned_spec
 from kubedag.engine.requests import match
 from kubedag.engine.waits import APPROVAL
@@ -115,7 +116,7 @@ async def show_gantt(visit: Visit) -> web.Response:
 
 async def show_details(visit: Visit) -> web.Response:
     frame = await frame_of(visit)
-    params = frame["run"]["spec"].get("params")
+    params = params_of(frame["run"])
     return visit.show("run-details.html", params=params and texts.coloured(texts.spelt(params)), **frame)
 
 

@@ -6,6 +6,7 @@ from aiohttp import web
 
 from kubedag.client import backfills, starting, trigger
 from kubedag.client.finding import is_paused, name_of, run_named
+from kubedag.client.params import params_of
 from kubedag.engine.plan import Plan
 from kubedag.model.base import Json
 from kubedag.model.kinds import BACKFILL, DAG_RUN
@@ -19,7 +20,7 @@ async def _opened(visit: Visit, resource: str) -> tuple[Plan, dict[str, str], Js
     dag = await visit.dag(visit.path["dag"])
     plan, form = await visit.plans.current(dag), await forms.filled(visit)
     if "like" in form and (run := await run_named(visit.place, form["like"])):
-        form = fields.prefilled(plan.spec, run["spec"].get("params", {})) | form
+        form = fields.prefilled(plan.spec, params_of(run)) | form
     back = urls.dag(visit.namespace, plan.dag_id)
     shown = {"plan": plan, "form": form, "fields": fields.fields_of(plan.spec), "paused": is_paused(dag), "back": back}
     return plan, form, shown

@@ -1,0 +1,127 @@
+"""Names a value's class, finds it again, and rebuilds a subclass of a built-in type without its constructor."""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+running = ""
+"""The qualified name of the task's function. No other task has the classes that are defined inside it."""
+_reported: set[str] = set()
+
+
+def is_a(value: object, module: str, name: str) -> bool:
+    """A value can be of a class only if its module is loaded, so none is imported for this."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def name_of(kind: Any) -> str:
+    return f"{kind.__module__}:{kind.__qualname__}"
+
+
+def findable_name(kind: Any) -> str:
+    """Raises TypeError if another task could not find the class, or the function, by that name."""
+    name, qualified = name_of(kind), kind.__qualname__
+    if running and qualified.startswith(f"{running}.<locals>."):
+        raise TypeError(f"{kind.__name__} is defined inside the task's function, so no other task has it")
+    if not (isinstance(kind, type) and "<locals>" in qualified) and _loaded(name) is not kind:
+        raise TypeError(f"the name {name} does not lead to {kind.__name__}, so no other task can find it")
+    return name
+
+
+def find(name: str) -> Any:
+    """None if this image lacks it."""
+    module = name.partition(":")[0]
+    try:
+        if module not in sys.modules and "__main__" not in module.split("."):
+            __import__(module)
+    except ImportError:
+        found = None
+    else:
+        found = _loaded(name)
+    if found is None and name not in _reported:
+        _reported.add(name)
+        print(f"kubedag: this task has no {name}, so it gets the plain value inside that class.", file=sys.stderr)
+    return found
+
+
+def _loaded(name: str) -> Any:
+    module, _, qualified = name.partition(":")
+    if "<locals>" not in qualified and module in sys.modules:
+        found: Any = sys.modules[module]
+        for part in qualified.split("."):
+            found = getattr(found, "__dict__", {}).get(part)
+        return found
+    classes: list[type] = [object]
+    for each in classes:  # no name leads to it
+        classes += type.__subclasses__(each)
+    return next(
+        (each for each in reversed(classes) if (each.__qualname__, each.__module__) == (qualified, module)), None
+    )
+
+
+def attributes(value: object) -> dict[str, Any]:
+    """Those of the instance itself, in its `__dict__` and its slots."""
+    own = getattr(value, "__dict__", {})
+    found = {name: each for name, each in ({} if own is value else own).items() if name != "__orig_class__"}
+    for kind in type(value).__mro__:
+        for name, slot in vars(kind).items() if "__slots__" in vars(kind) else ():
+            if type(slot).__name__ == "member_descriptor" and hasattr(value, name):
+                found[name] = getattr(value, name)
+    return found
+
+
+def with_attributes(value: Any, state: dict[str, Any]) -> Any:
+    for name, each in state.items():
+        object.__setattr__(value, name, each)
+    return value
+
+
+def as_subclass(kind: Any, plain: Any) -> Any:
+    """Raises TypeError for a class that is written in C, and so needs its constructor."""
+    base: Any = type(plain)
+    if not issubclass(kind, base):
+        raise TypeError(f"{kind.__name__} is no {base.__name__}")
+    if base is dict:
+        from collections import OrderedDict
+
+        base = OrderedDict if issubclass(kind, OrderedDict) else dict
+        made = base.__new__(kind)
+        for key, each in plain.items():
+            base.__setitem__(made, key, each)
+        return made
+    if base in (list, set):
+        made = base.__new__(kind)
+        base.__init__(made, plain)
+        return made
+    if base.__module__ == "datetime":
+        return base.__new__(kind, **date_parts(plain))
+    if base.__name__ == "UUID":
+        return with_attributes(object.__new__(kind), attributes(plain))
+    return base.__new__(kind, plain)
+
+
+def like(model: Any, plain: Any) -> Any:
+    """Of the class of `model`, with its attributes, and with other contents."""
+    made = as_subclass(type(model), plain)
+    if is_a(model, "collections", "defaultdict"):
+        made.default_factory = model.default_factory
+    return with_attributes(made, {"__dict__": made} if getattr(model, "__dict__", None) is model else attributes(model))
+
+
+def date_parts(value: Any) -> dict[str, Any]:
+    """The arguments that make a date, a time or a duration. They are read past what a subclass overrides."""
+    import datetime
+
+    day, time = ("year", "month", "day"), ("hour", "minute", "second", "microsecond", "tzinfo", "fold")
+    bases: dict[type, tuple[str, ...]] = {
+        datetime.datetime: (*day, *time),
+        datetime.date: day,
+        datetime.time: time,
+        datetime.timedelta: ("days", "seconds", "microseconds"),
+    }
+    base = next(each for each in bases if isinstance(value, each))
+    return {name: getattr(base, name).__get__(value) for name in bases[base]}
