@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 import shutil
 import sqlite3
 from base64 import b64encode
@@ -217,6 +218,74 @@ def test_nothing_that_a_file_makes_of_a_secret_is_written(team, web):
     ended = run_here(team, "all", *(f"--task={each}" for each in ("first", "use", "guess")), code=1)
     assert ended["use"] == [True, True, True, 5]
     assert "Add variables: [acme_login]" in ended["guess"]
+
+
+SOURCES = {
+    "cfg": "conf.get('smtp', 'smtp_password')",
+    "cfg_own": "conf.get('acme', 'handshake')",
+    "cfg_section": "conf.getsection('acme')['handshake']",
+    "cfg_whole": "conf.as_dict(display_sensitive=True)['smtp']['smtp_password']",
+    "cfg_by_hand": "(cfg := configparser.ConfigParser(), cfg.read(HOME / 'airflow.cfg'))[0]['smtp']['smtp_password']",
+    "client": "urlopen(os.environ['VAULT_URL']).read().decode()",
+    "program": "subprocess.check_output(['cat', HOME / 'plain'], text=True)",
+    "database": "sqlite3.connect(HOME / 'vault.db').execute('SELECT * FROM vault').fetchone()[0]",
+    "driver": "__import__('driver').connect()",
+    "library": "__import__('company').fetch()",
+    "library_again": "__import__('company').fetch()",
+    "library_at_import": "__import__('eager').TURNED",
+    "environment": "os.environ['WAREHOUSE_LOGIN']",
+    "dotenv": "dict(line.split('=') for line in (HOME / '.env').read_text().split())['DB_PASS']",
+    "yaml": "yaml.safe_load((HOME / 'settings.yaml').read_text())['db']['password']",
+    "one_line": "(HOME / 'plain').read_text()",
+    "backend": "Variable.get('login')",
+}
+READER = """# An airflow DAG
+import configparser, os, pathlib, sqlite3, subprocess, yaml
+from urllib.request import urlopen
+from airflow.configuration import conf
+from common.compat import DAG, BashOperator, Variable
+HOME = pathlib.Path(os.environ["AIRFLOW_HOME"])
+VALUE = {source}
+with DAG("{name}", schedule=None, description=VALUE):
+    BashOperator(task_id="as_read", bash_command=f"login {{VALUE}}")
+    BashOperator(task_id="turned", bash_command=f"login {{VALUE.upper()}}")
+    BashOperator(task_id="plain", bash_command="echo plain")
+"""
+LIBRARIES = {
+    "driver.py": "apilevel = '2.0'\ndef connect(): return 'zzdriver'",
+    "company.py": "import functools, os, urllib.request\n@functools.cache\n"
+    "def fetch(): return urllib.request.urlopen(os.environ['VAULT_URL']).read().decode()",
+    "eager.py": "import os\nTURNED = os.environ['EAGER_TOKEN'][::-1]",
+    "vault.py": "from airflow.secrets import BaseSecretsBackend\nclass Backend(BaseSecretsBackend):\n"
+    "    def get_variable(self, key, *a, **k): return 'zzbackend' if key == 'login' else None",
+}
+
+
+def test_a_secret_from_any_other_source_is_not_written(team, web):
+    """Each secret has `zz` in it."""
+    home, folder = team.home / "airflow", team.dags / "sources"
+    for each in (home, folder):
+        each.mkdir()
+    for name, source in (SOURCES | {"public": "conf.get('core', 'executor') + conf.get('acme', 'region')"}).items():
+        (folder / f"{name}.py").write_text(READER.format(name=name, source=source))
+    for name, text in LIBRARIES.items():
+        (team.home / name).write_text(text)
+    settings = "[smtp]\nsmtp_password = zzsmtp\n[acme]\nhandshake = zzhandshake\nregion = europe-west1\n"
+    files = {"airflow.cfg": f"{settings}[secrets]\nbackend = vault.Backend\n", "plain": "zzprogram"}
+    files |= {".env": "DB_PASS=zzdotenv\nSIZE=3\n", "settings.yaml": "db:\n  password: zzyaml  # of the database\n"}
+    for name, text in files.items():
+        (home / name).write_text(text)
+    with closing(sqlite3.connect(home / "vault.db")) as database:
+        database.executescript("CREATE TABLE vault AS SELECT 'zzdatabase'")
+    web.answer("/vault", body="zzserved")
+    team.env |= {"VAULT_URL": f"http://{web.place}/vault", "no_proxy": "*", "PYTHONPATH": str(team.home)}
+    team.env |= {"WAREHOUSE_LOGIN": "zz9environment", "EAGER_TOKEN": "zz-read-at-import"}
+    report = team.imported(path=folder)
+
+    written = {each.name: each.read_text() for each in (team.home / "out").iterdir()} | {"report": json.dumps(report)}
+    assert {name: found for name, text in written.items() if (found := re.findall(r"(?i).*zz.*", text))} == {}
+    forms = {dag["dagId"]: [each["form"] for each in dag["tasks"].values()] for dag in report["dags"]}
+    assert forms == {name: ["operator", "operator", "native"] for name in SOURCES} | {"public": ["native"] * 3}
 
 
 def test_a_zip_file_with_what_is_made_of_outputs(team):

@@ -38,9 +38,12 @@ class Leaks:
             if len(each) >= secrets.SHORTEST
             for spelling in spellings(each)  # as a connection's URI holds it, or JSON
         }
-        texts = {reads["variables"][name]: name for kind, name in self.read if kind == "variable"}
+        exported = (
+            name for kind, name in self.read if kind == "variable" and name not in reads.get("from_backend", ())
+        )
+        texts = {reads["variables"][name]: name for name in exported}
         self.whole = {text: name for text, name in texts.items() if len(text) >= secrets.SHORTEST}
-        """The names of the secret Variables, by their values."""
+        """The names of the Variables that the Secret will have, by their values."""
         found |= {text: ("variable", name) for text, name in self.whole.items()}
         self._sources = {each: [found[each]] for each in sorted(found, key=len, reverse=True)}
         # What is marked may be made of any of them. A library that lists the environment is the least likely cause.

@@ -15,6 +15,12 @@ RENDERING = (
     *("user_defined_macros", "user_defined_filters", "render_template_as_native_obj", "template_searchpath"),
     *("jinja_environment_kwargs", "template_undefined"),
 )
+_FROM = {
+    "environment": "It holds a secret, and the file reads {}. Set that from a Secret, in executorConfig.",
+    "file": "It holds a secret, and the file reads {}. Mount that file from a Secret, in executorConfig.",
+    "setting": "It holds a secret, and the file reads {} of airflow.cfg. Set its AIRFLOW__ variable from a Secret.",
+    "server": "It may hold a secret that the file got from {0}, so its pod asks again. If not: --public-variable {0}",
+}
 
 
 def search_path(dag: Json) -> list[str]:
@@ -49,12 +55,7 @@ class _Block:
             raise DefinitionError(f"{name} holds a value of the run that only a SubDAG's file can make.")
         self.pulls |= tasks
         self.pulls_any |= templates.needs_of(each for each in values.parts(value) if isinstance(each, str)).pulls_any
-        for variable in (source for kind, source in leaks if kind == "environment"):
-            said = f"It holds a secret, and the file reads {variable}. Set that from a Secret, in executorConfig."
-            self._notes.append(Note("manual", name, said))
-        for path in (source for kind, source in leaks if kind == "file"):
-            said = f"It holds a secret, and the file reads {path}. Mount that file from a Secret, in executorConfig."
-            self._notes.append(Note("manual", name, said))
+        self._notes += [Note("manual", name, _FROM[kind].format(source)) for kind, source in leaks if kind in _FROM]
         self.loads_file = True
 
     def ship(self, code: Json) -> None:
@@ -73,7 +74,7 @@ class _Block:
                 paths = (Path(folder, name.lstrip("/")).resolve() for folder in folders)
                 if (path := next(filter(Path.is_file, paths), None)) and path not in self._files:
                     self._files.add(path)
-                    self.texts.append(path.read_text(errors="replace"))
+                    self.texts.append(path.read_text("utf-8", "replace"))
                     found = True
         return found
 

@@ -13,7 +13,7 @@ from sqlalchemy.engine import Engine
 
 from kubedag.bridge.errors import NoDatabase
 from kubedag.bridge.start import DATABASE
-from kubedag.bridge.versions import IS_2
+from kubedag.bridge.versions import IS_2, accessors
 from kubedag.bridge.withheld import Withheld, guard_subprocesses
 from kubedag.runtime import lookup
 from kubedag.runtime.connections import Connection
@@ -36,15 +36,18 @@ class Services:
         EnvironmentVariablesBackend.get_variable = lambda _, key, *a, **k: self._find(lookup.VARIABLE, key)
         event.listen(Engine, "do_connect", _refuse_database)
         if IS_2:
+            from airflow.models import Variable
             from airflow.models.renderedtifields import RenderedTaskInstanceFields
             from airflow.secrets.metastore import MetastoreBackend
 
+            Variable.set = staticmethod(_refuse_to_set)
             MetastoreBackend.get_connection = MetastoreBackend.get_variable = lambda *a, **k: None
             # @task.bash has its command rendered by the step that stores it for Airflow's pages.
             RenderedTaskInstanceFields._update_runtime_evaluated_template_fields = lambda ti: ti.render_templates()
         else:
             from kubedag.bridge.supervisor import Supervisor
 
+            accessors._set_variable = _refuse_to_set
             Supervisor().install()
 
     def pass_on(self) -> None:
@@ -75,6 +78,11 @@ class Services:
         if what := _FOR_THE_RUNNER.get(type(error).__name__):
             return NoDatabase(what)
         return next((ours for words, ours in self._missed.items() if words in str(error)), None)
+
+
+def _refuse_to_set(*_: object, **__: object) -> None:
+    """Airflow would first look the name up, and that would fail for another reason."""
+    raise NoDatabase("setting a Variable")
 
 
 def _refuse_database(dialect: object, record: object, arguments: list[Any], keywords: object) -> None:

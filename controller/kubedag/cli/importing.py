@@ -43,7 +43,10 @@ async def airflow(
     pools: Annotated[Path | None, _file("What airflow pools export wrote.")] = None,
     secrets_to: Annotated[Path | None, _file("Write the Secrets here, away from the manifests.")] = None,
     secret: Annotated[list[str] | None, _patterns("--secret-variable", "Such a Variable is secret.")] = None,
-    public: Annotated[list[str] | None, _patterns("--public-variable", "Such a Variable is not.")] = None,
+    public: Annotated[
+        list[str] | None,
+        _patterns("--public-variable", "Such a Variable, or source, is not."),
+    ] = None,
     staying: Annotated[list[str] | None, _patterns("--still-on-airflow", "Await such a DAG by Airflow's API.")] = None,
     cut_over: Annotated[bool, typer.Option("--cut-over", help="Start each after its last run in Airflow.")] = False,
     last_runs: Annotated[Path | None, _file("Cut over after these runs, and leave Airflow's database alone.")] = None,

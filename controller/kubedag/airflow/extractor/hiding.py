@@ -19,6 +19,7 @@ from kubedag.runtime.tagged import TAG
 
 MARK = "<made-of-a-secret>"
 _WORD, _QUOTED = re.compile(r"[^\W_]+"), re.compile(r"""(['"]).+?\1|(?=[\w+/=-]*\d)[\w+/=-]{12,}""")
+_RANDOM = re.compile(r"^(?=.{12})([a-z]*\d+[a-z]+){3}")
 _IN_TASKS = ("kwargs", "arguments", "others", "expansion", "settings", "date_expression")
 _IN_DAGS = ("options", "params")
 _AIRFLOWS_OWN = ("trigger_rule", "weight_rule", "pool", "queue", "owner")
@@ -35,7 +36,7 @@ def _words_of(files: Iterable[str]) -> set[str]:
     found: set[str] = set()
     for name in files:
         with suppress(OSError):
-            found |= _words(Path(name).read_text(errors="replace"))
+            found |= _words(Path(name).read_text("utf-8", "replace"))
     return found
 
 
@@ -66,15 +67,18 @@ class Hiding:
             twin = twins.get(dag["id"])
             words = _words(" ".join(_ids(dag) - (_ids(twin) if twin else set()))) - self._known
             if not twins:  # a file that asks a server for its tasks has their ids from there
-                self._known |= {each for each in words if len(each) < _TELLING or each not in self._spelt}
+                self._known |= {each for each in words if len(each) < _TELLING or not self._may_be_secret(each)}
             if words <= self._known:
                 dags.append(self._dag(dag, twin or {}))
             else:
                 errors.append(
                     f"a DAG is left out, since one of its ids is made of a secret: {self._names()}. Make the id of "
-                    "something else. If a Variable or an environment variable is no secret, pass --public-variable."
+                    "something else. If it is no secret, pass its name to --public-variable."
                 )
         return self._record | {"dags": dags, "errors": [*dict.fromkeys(errors)], "compared": bool(twins)}
+
+    def _may_be_secret(self, word: str) -> bool:
+        return word in self._spelt or bool(_RANDOM.search(word))
 
     def _names(self) -> str:
         return " or ".join(sorted({name for _, name in self._secrets}))

@@ -31,7 +31,7 @@ _CONTEXTS = ("DagContext", "TaskGroupContext")
 
 def main() -> None:
     request = json.load(sys.stdin)
-    channel = os.fdopen(os.dup(1), "w")
+    channel = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(2, 1)  # whatever a DAG file prints is no part of the answer
 
     def send(message: dict[str, Any]) -> None:
@@ -106,7 +106,8 @@ class Loader:
             self._reads.replace(read)
             return self._load(file)
 
-        return Hiding(record, read).applied(standins.apart(again, read))
+        asked_a_server = any(kind == "server" for kind, _ in read)  # which the second load must not do
+        return Hiding(record, read).applied(None if asked_a_server else standins.apart(again, read))
 
     def _load(self, file: Path) -> dict[str, Any]:
         sources = self._layout.sources(file)
@@ -130,14 +131,13 @@ class Loader:
                 except Exception:
                     record["errors"].append(f'the DAG "{dag.dag_id}" could not be read:\n{traceback.format_exc(-3)}')
         # Other installed libraries stay, which is what makes the next file quick.
-        readers = self._reads.readers
+        readers = self._reads.to_import_anew()
         for name in {
             *modules,
             *(each for each in (sys.modules if readers else ()) if each.partition(".")[0] in readers),
         }:
             sys.modules.pop(name, None)
             self._installed.discard(name)
-        readers.clear()
         return record
 
     def _new_modules(self, sources: Sources) -> dict[str, Path]:

@@ -48,6 +48,10 @@ def changed(value: Any, parts: list[str]) -> Any:
     return int(stand_in(str(value))) if type(value) is int and str(value) in parts else value
 
 
+def is_driver(module: str) -> bool:
+    return "apilevel" in getattr(sys.modules.get(module), "__dict__", ()) and not module.startswith("sqlite3")
+
+
 def give_up(*_: object, **__: object) -> NoReturn:
     os._exit(1)
 
@@ -59,13 +63,13 @@ def apart(load: Callable[[], Any], secrets: Mapping[Source, list[str]]) -> Any:
         try:
             _confine({name: parts for (kind, name), parts in secrets.items() if kind == "file"})
             text = json.dumps(load())
-            with open(writing, "w") as outlet:
+            with open(writing, "w", encoding="utf-8") as outlet:
                 outlet.write(text)
             os._exit(0)
         finally:
             give_up()
     os.close(writing)
-    with open(reading) as inlet:
+    with open(reading, encoding="utf-8") as inlet:
         text = inlet.read()
     return None if os.waitpid(child, 0)[1] else json.loads(text)
 
@@ -91,6 +95,5 @@ def _confine(files: Mapping[str, list[str]]) -> None:
     sys.dont_write_bytecode = True
     sys.addaudithook(audit)
     # A database's driver may open its socket in C, which raises no event.
-    for name, module in list(sys.modules.items()):
-        if "apilevel" in getattr(module, "__dict__", ()) and not name.startswith("sqlite3"):
-            module.connect = give_up  # type: ignore[attr-defined]
+    for name in filter(is_driver, list(sys.modules)):
+        sys.modules[name].connect = give_up  # type: ignore[attr-defined]
