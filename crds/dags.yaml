@@ -631,6 +631,11 @@ spec:
                 type: object
                 additionalProperties:
                   type: string
+              binaryFiles:
+                description: More files, which are not UTF-8 text, in base64.
+                type: object
+                additionalProperties:
+                  type: string
               groups:
                 description: Task groups.
                 items:

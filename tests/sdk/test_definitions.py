@@ -44,7 +44,7 @@ MISTAKES = {
     "uncalled": ("a >> one", "Call it first"),
     "move": ('DAG("other").add_task(a)', 'cannot move to "other"'),
     "value": ("one(object())", "argument 1 cannot travel in a manifest: it holds a object"),
-    "not-a-number": ("one(float('nan'))", "JSON has no nan"),
+    "not-unicode": ("one(chr(0xD800))", "surrogates not allowed"),
     "iterated": ("list(one())", "has no value until the DAG runs"),
     "untemplated": ('Mine(task_id="c", value=one())', '"value" is given a value of the run'),
     "no-work": ('BaseOperator(task_id="c")', "has no work to do"),

@@ -11,7 +11,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path as FilePath
 from typing import Any
 
-from kubedag.compiler import params
+from kubedag.compiler import opened, params
 from kubedag.compiler.needs import Needs
 from kubedag.compiler.sources import Sources
 from kubedag.compiler.tasks import PODLESS, Tasks, has_own_image
@@ -71,9 +71,13 @@ class Compiled:
 
 
 def compile_dag(
-    dag: DAG, sources: Sources, loaded: Iterable[FilePath] = (), asked: Collection[tuple[str, str]] = ()
+    dag: DAG,
+    sources: Sources,
+    loaded: Iterable[FilePath] = (),
+    asked: Collection[tuple[str, str]] = (),
+    read: Iterable[FilePath] = (),
 ) -> Compiled:
-    """`loaded` are the files that ran when the DAG's file did, and `asked` is what they looked up then."""
+    """`loaded` are the files that ran with the DAG's, `asked` is what they looked up, and `read` what they opened."""
     compiled, modules = Compiled(dag), sources.closure([sources.file, *loaded])
     tasks, spec = Tasks(sources, modules), Json()
     tasks.at_import.add_lookups(asked)
@@ -96,9 +100,10 @@ def compile_dag(
             sources.name(each).partition("/")[0].removesuffix(".py") for each in code
         } & sys.stdlib_module_names:
             raise DefinitionError(f'in a pod, "{top}" would hide the standard library\'s module. Rename it.')
-        spec |= {"tasks": written} | present(
-            files=sources.texts([*code, *sources.matching(listed(vars(dag).get("files", [])))])
-        )
+        shipped = {*code, *sources.matching(listed(vars(dag).get("files", [])))}
+        data, lacking = opened.chosen(sources, read if code else (), shipped)
+        compiled.warnings += [Remark(dag.origin, each) for each in lacking]
+        spec |= {"tasks": written} | sources.packed([*shipped, *data])
         metadata = {"name": resource_name(dag.dag_id), "annotations": {names.SOURCE_ANNOTATION: tasks.file}}
         body = {"apiVersion": names.API_VERSION, "kind": "Dag", "metadata": metadata, "spec": stored(DagSpec, spec)}
         compiled.body = json.loads(json.dumps(body, allow_nan=False))

@@ -8,6 +8,7 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from kubedag.compiler import opened
 from kubedag.compiler.dags import Compiled, Remark, compile_dag
 from kubedag.compiler.sources import Sources
 from kubedag.runtime import lookup
@@ -28,14 +29,15 @@ def load(sources: Sources, others: Collection[Path] = ()) -> Loaded:
     loaded, file = Loaded(), sources.file
     with _isolated(sources) as imported:
         try:
-            held = vars(pod.load(str(file), pod.module_name(sources.name(file)))).values()
+            with opened.watched() as read:
+                held = vars(pod.load(str(file), pod.module_name(sources.name(file)))).values()
             exported = {each for each in held if isinstance(each, DAG)}
             for dag in list(scope.dags):
                 home = Path(dag.fileloc)
                 registered = home == file and dag.entered and dag.auto_register
                 if registered or (dag in exported and (home == file or home not in others)):
                     dag.fileloc = str(file)
-                    loaded.dags.append(compile_dag(dag, sources, imported(), lookup.asked))
+                    loaded.dags.append(compile_dag(dag, sources, imported(), lookup.asked, read))
                 elif home == file and dag.auto_register:
                     message = f'the DAG "{dag.dag_id}" is left out. Keep it in a global name, or make it in a `with`.'
                     loaded.warnings.append(Remark(dag.origin, message))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import base64
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -12,6 +14,7 @@ from kubedag.sdk.errors import DefinitionError
 
 _OURS = f"{Path(__file__).parents[1].as_posix()}/"
 _INSTALLED = re.compile(r"(^|/)((site|dist)-packages|lib/python3[.\d]*)/")
+_PROGRAMS, _SHEBANG = (".py", ".sh", ".bash"), re.compile(r"\ufeff?#! ?/")
 
 
 def root_of(file: Path, folder: Path | None = None) -> Path:
@@ -82,13 +85,29 @@ class Sources:
         for pattern in patterns:
             if not (found := [each for each in self.file.parent.glob(pattern) if each.is_file()]):
                 raise DefinitionError(f'files: nothing beside the DAG\'s file matches "{pattern}". Correct it.')
-            yield from (each.resolve() for each in found)
+            yield from (Path(os.path.abspath(each)) for each in found)  # a link travels under its own name
+
+    def packed(self, paths: Iterable[Path]) -> dict[str, dict[str, str]]:
+        """The fields `files` and `binaryFiles`, if they hold any."""
+        fields: dict[str, dict[str, str]] = {"files": {}, "binaryFiles": {}}
+        for path in sorted(set(paths)):
+            name, data = self.name(path), path.read_bytes()
+            if (text := _as_text(data)) is None:
+                fields["binaryFiles"][name] = base64.b64encode(data).decode()
+            elif path.suffix in _PROGRAMS or _SHEBANG.match(text):  # an editor's marks would break a script
+                fields["files"][name] = text.removeprefix("\ufeff").replace("\r\n", "\n")
+            else:
+                fields["files"][name] = text
+        return {name: files for name, files in fields.items() if files}
 
     def texts(self, paths: Iterable[Path]) -> dict[str, str]:
-        found = {}
-        for path in sorted(set(paths)):
-            try:
-                found[self.name(path)] = path.read_text(encoding="utf-8-sig")
-            except UnicodeDecodeError:
-                raise DefinitionError(f"{path} is not UTF-8 text, so it cannot travel. Put it in an image.") from None
-        return found
+        if "binaryFiles" in (fields := self.packed(paths)):
+            raise DefinitionError("it is not UTF-8 text")
+        return fields.get("files", {})
+
+
+def _as_text(data: bytes) -> str | None:
+    try:
+        return None if b"\0" in data else data.decode()
+    except UnicodeDecodeError:
+        return None

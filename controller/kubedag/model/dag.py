@@ -1,9 +1,10 @@
 """The Dag resource."""
 
+import base64
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from kubedag.model import limits
 from kubedag.model.alert import Alert
@@ -13,6 +14,17 @@ from kubedag.model.exact import Exact, HoldsValues
 from kubedag.model.lineage import Lineage
 from kubedag.model.task import Task, TaskSettings
 from kubedag.model.work import ConnectionId
+
+
+def _base64(text: str) -> str:
+    try:
+        base64.b64decode("".join(text.split()), validate=True)
+    except ValueError:
+        raise ValueError("this is not base64. Write what `base64 FILE` prints, or put text in files.") from None
+    return text
+
+
+Base64 = Annotated[str, AfterValidator(_base64)]
 
 
 class Group(HoldsValues):
@@ -105,11 +117,17 @@ class DagSpec(HoldsValues):
     """Defaults for every task. Maps merge by key, lists are replaced, and what does not fit a task is ignored."""
     files: dict[str, str] = Field(default_factory=dict)
     """Scripts, SQL and Python modules for the pods, by relative path. They are not templates."""
+    binary_files: dict[str, Base64] = Field(default_factory=dict)
+    """More files, which are not UTF-8 text, in base64."""
     groups: Annotated[list[Group], Field(max_length=limits.TASKS)] = Field(default_factory=list)
     """Task groups."""
     tasks: Annotated[list[Task], Field(min_length=1, max_length=limits.TASKS)]
     """The work."""
     exact: Exact = None
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self.files or self.binary_files)
 
 
 class DagStatus(Record):

@@ -29,7 +29,7 @@ def for_pod(board: Board, run: RunFacts, key: str, base_url: str | None) -> tupl
     task = node.task.model_copy(update={"connections": [report.settings.connection]})
     # As an item, since that is no template. The Dag's files and the run's params stay behind.
     attempt = Attempt(replace(node, task=task), entry.pod or "", entry.try_number, item={"packed": json.dumps(packed)})
-    bare = replace(plan, spec=plan.spec.model_copy(update={"files": {}, "params": {}}))
+    bare = replace(plan, spec=plan.spec.model_copy(update={"files": {}, "binary_files": {}, "params": {}}))
     return replace(attempt, map_index=split_key(key)[1]), Context(bare, replace(run, conf={}))
 
 

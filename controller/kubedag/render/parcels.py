@@ -5,8 +5,9 @@ write a ConfigMap than a pod. It comes as a variable while Linux allows, and onl
 add a third of a second to the pod's start.
 """
 
+import base64
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from kubedag.model import limits, names
@@ -104,20 +105,22 @@ class Delivery:
         source = self._config_map(parcel.sha256, {"0": parcel.text})
         self._env.append({"name": name, "valueFrom": {"configMapKeyRef": {"name": source, "key": "0"}}})
 
-    def mount(self, folder: str, digest: str, files: dict[str, str]) -> None:
+    def mount(self, folder: str, digest: str, files: Mapping[str, str | bytes]) -> None:
         source = self._config_map(digest, {str(key): text for key, text in enumerate(files.values())})
         items = [{"key": str(key), "path": path} for key, path in enumerate(files)]
         self._projections.setdefault(folder, []).append({"configMap": {"name": source, "items": items}})
 
-    def _config_map(self, digest: str, data: dict[str, str]) -> str:
+    def _config_map(self, digest: str, data: Mapping[str, str | bytes]) -> str:
         run = self._context.run
+        binary = {key: base64.b64encode(each).decode() for key, each in data.items() if isinstance(each, bytes)}
         name = f"{names.slug(run.name, 40)}-{names.digest(run.uid, digest, length=20)}"
         self.config_maps[name] = {
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": metadata(self._context, name),
             "immutable": True,
-            "data": data,
+            "data": {key: each for key, each in data.items() if isinstance(each, str)},
+            **({"binaryData": binary} if binary else {}),
         }
         return name
 

@@ -30,6 +30,6 @@ def fingerprint(task: Task, pod: Json, config_maps: dict[str, Json]) -> str | No
     }
     text = json.dumps([spec, written], sort_keys=True)
     for name, each in config_maps.items():  # their names are the run's own
-        text = text.replace(name, names.digest(json.dumps(each["data"]), length=52))
+        text = text.replace(name, names.digest(json.dumps(each["data"] | each.get("binaryData", {})), length=52))
     judging = metadata["annotations"][JUDGE_ANNOTATION]
     return names.digest(metadata["namespace"], text, judging, task.execution_timeout, length=52)

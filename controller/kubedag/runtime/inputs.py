@@ -33,7 +33,7 @@ class Inputs:
         return data
 
 
-def unpack(files: dict[str, str]) -> str:
+def unpack(files: dict[str, str | dict[str, str]]) -> str:
     """Writes `spec.files` to a new folder. /dev/shm is there even when the root file system is read-only."""
     places = [os.environ.get("TMPDIR", "/tmp"), "/tmp", "/dev/shm"]
     parent = next((each for each in places if os.access(each, os.W_OK)), None)
@@ -45,6 +45,6 @@ def unpack(files: dict[str, str]) -> str:
         target = os.path.join(folder, name)
         os.makedirs(os.path.dirname(target), exist_ok=True)
         with open(target, "wb") as file:
-            file.write(text.encode())
+            file.write(text.encode() if isinstance(text, str) else __import__("binascii").a2b_base64(text["base64"]))
         os.chmod(target, 0o755)
     return folder

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Mapping
+from enum import Enum
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from kubedag.runtime import classes, scripts
 from kubedag.runtime import context as names
-from kubedag.runtime import scripts
 from kubedag.runtime.errors import Refusal
 from kubedag.sdk.errors import DefinitionError
 from kubedag.sdk.guarding import comment_start, guarded
@@ -22,6 +23,9 @@ _INCLUDE = r"""\{%-?\s*include\s+(['"])(.+?)\1\s*-?%\}"""
 CODE_FIELDS = ("bash_command", "sql", "preoperator", "destination_table")
 _ESCAPES = {"endpoint": "string | urlencode | replace('/', '%2F')", "html_content": "e"}
 _ONE_EXPRESSION = re.compile(r"(?s)\{\{(?:(?!\}\}(?!\})).)*\}\}")
+_LONE_VALUE = re.compile(
+    r"(?s)\{\{-?\s*(params|dag_run\.conf|item|output|var\.json|(ti|task_instance)\.xcom_pull)\b((?!\{\{|tojson).)*\}\}\n?"
+)
 
 
 def is_template(text: str) -> bool:
@@ -55,27 +59,43 @@ def read(operator: BaseOperator, text: str, opened: Callable[[str], object] = la
 
 
 def rebuilt(value: Any, change: Callable[[Any], Any]) -> Any:
-    """The same lists, tuples, sets, maps and dataclasses, with everything else inside them changed."""
-    if type(value) in (list, tuple, set, frozenset):
-        return type(value)(rebuilt(each, change) for each in value)
-    if isinstance(value, Mapping):
+    """The same lists, tuples, sets, maps and dataclasses, of the same classes, with all else inside them changed."""
+    kind = type(value)
+    if kind is dict or (isinstance(value, Mapping) and not isinstance(value, dict)):
         return {key: rebuilt(each, change) for key, each in value.items()}
-    if hasattr(type(value), "__dataclass_fields__"):
-        copy = object.__new__(type(value))
-        for name in value.__dataclass_fields__:
-            object.__setattr__(copy, name, rebuilt(getattr(value, name), change))
-        return copy
+    if kind in (list, tuple, set, frozenset):
+        return kind(rebuilt(each, change) for each in value)
+    if isinstance(value, dict):
+        return classes.like(value, {key: rebuilt(each, change) for key, each in value.items()})
+    if isinstance(value, list) or (isinstance(value, tuple) and hasattr(value, "_fields")):
+        items = [rebuilt(each, change) for each in value]
+        return classes.like(value, items if isinstance(value, list) else tuple(items))
+    if hasattr(kind, "__dataclass_fields__") and not isinstance(value, Enum):
+        state = classes.attributes(value)
+        fields = {name: rebuilt(each, change) for name, each in state.items() if name in kind.__dataclass_fields__}
+        return classes.with_attributes(object.__new__(kind), state | fields)
     return change(value)
 
 
 def as_literal(text: str) -> Any:
-    """For `render_template_as_native_obj`: text that reads as a Python literal becomes that value."""
+    return as_native("", text)
+
+
+def as_native(source: str, rendered: Any) -> Any:
+    """For `render_template_as_native_obj`: text that reads as a Python literal becomes that value.
+
+    A param, an item or an XCom that stands alone has a type already, and `1.10` is not how a number is printed.
+    """
     import ast
 
+    if not isinstance(rendered, str) or _LONE_VALUE.fullmatch(source):
+        return rendered
     try:
-        return ast.literal_eval(text)
+        value = ast.literal_eval(rendered)
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return text
+        return rendered
+    is_respelt = type(value) in (int, float, complex) and repr(value) != rendered.strip()
+    return rendered if is_respelt else value
 
 
 def escaped(operator: BaseOperator, field: str, value: Any, opened: Callable[[str], object] = lambda path: None) -> Any:
@@ -89,9 +109,9 @@ def escaped(operator: BaseOperator, field: str, value: Any, opened: Callable[[st
 
 def is_built_in(operator: BaseOperator, field: str) -> bool:
     """Whether it is a field of an operator of ours, which this one is or derives from."""
-    classes = getattr(operator, "operator_class", type(operator)).__mro__
+    bases = getattr(operator, "operator_class", type(operator)).__mro__
     return any(
-        each.__module__.startswith("kubedag.") and field in getattr(each, "template_fields", ()) for each in classes
+        each.__module__.startswith("kubedag.") and field in getattr(each, "template_fields", ()) for each in bases
     )
 
 
@@ -192,4 +212,8 @@ class PodRenderer:
             "output": lambda task_id, key="return_value": ti.xcom_pull(task_ids=task_id, key=key),
         }
         source = guarded(source, guard) if guard else source
-        return environment.from_string(source).render({**(dag.user_defined_macros or {}), **self._context, **ours})
+        template, known = environment.from_string(source), {**(dag.user_defined_macros or {}), **self._context, **ours}
+        if not native:
+            return template.render(known)
+        parts = list(template.generate(known))
+        return as_native(source, parts[0] if len(parts) == 1 else "".join(map(str, parts))) if parts else None

@@ -212,7 +212,7 @@ async def show_source(visit: Visit) -> web.Response:
     frame = await _frame(visit)
     dag = _defined(frame)
     metadata = {"name": dag["metadata"]["name"], "namespace": visit.namespace}
-    spec = {key: value for key, value in dag["spec"].items() if key != "files"}
+    spec = {key: value for key, value in dag["spec"].items() if key not in ("files", "binaryFiles")}
     manifest = {"apiVersion": names.API_VERSION, "kind": "Dag", "metadata": metadata, "spec": spec}
     return visit.show(
         "dag-source.html",

@@ -16,7 +16,7 @@ from kubedag.web.pages import urls
 COLOURED_CHARACTERS = 40_000
 COMPARED_LINES = 5000
 _FIRST = ("apiVersion", "kind", "metadata", "id", "name")
-_LAST = ("groups", "tasks", "files", "status")
+_LAST = ("groups", "tasks", "files", "binaryFiles", "status")
 # An image would tell its host who reads the page. Links with unsafe schemes are off by default.
 _MARKDOWN = MarkdownIt("js-default").disable("image")
 
