@@ -40,8 +40,10 @@ def plan_of(tasks, **spec):
 
 
 class Table:
+    _plan = staticmethod(plan_of)
+
     def __init__(self, tasks, *, only=None, ledger=None, facts=None, **spec):
-        self.board = Board(plan_of(tasks, **spec), {})
+        self.board = Board(self._plan(tasks, **spec), {})
         self.ledger = ledger or Ledger()
         self.facts = Facts(T0, "ns", f"run-{next(_UIDS)}", 1, T0, T0, **({} if facts is None else facts))
         self.status = runstate.restate(DagRunStatus(), "running", T0)
@@ -53,15 +55,17 @@ class Table:
         self.status = runstate.time_out(self.board, self.status, self.facts.now)
         while mappers := settle(self.board, self.facts):
             for mapper in mappers:
-                (source,) = mapper.expand.values()
-                items = source if isinstance(source, list) else self._output(source)
-                mapping.expand(self.board, mapper, [{"x": json.dumps(each)} for each in items], self.facts)
+                mapping.expand(self.board, mapper, self.items(mapper), self.facts)
         started, wants = slots.admit(self.board, self.ledger, self.facts)
         slots.explain(self.board, self.facts)
         self.ledger.want(self.facts.uid, wants)
         self.ledger.hold(self.facts.uid, slots.usage(self.board, "ns"))
         self.status = runstate.conclude(self.board, self.status, self.facts.now)
         return started
+
+    def items(self, mapper):
+        (source,) = mapper.expand.values()
+        return [{"x": json.dumps(each)} for each in (source if isinstance(source, list) else self._output(source))]
 
     def _output(self, name):
         values = [(self.board.entries[key].xcom or {}).get("return_value") for key in self.board.keys(name)]

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from kubedag.engine import slots
+from kubedag.engine import mapping, slots
 from kubedag.engine.board import Board
 from kubedag.engine.facts import PoolFacts
 from kubedag.engine.ledger import OPERATOR, Ledger
@@ -45,6 +45,8 @@ def check_nothing_was_missed(table):
     assert fresh.entries == table.board.entries
     assert (fresh.unended, slots.usage(fresh, "ns")) == (table.board.unended, slots.usage(table.board, "ns"))
     assert fresh.values.size == table.board.values.size
+    for mapper in settle(fresh, table.facts):  # that a list is empty is not stored
+        mapping.expand(fresh, mapper, table.items(mapper), table.facts)
     assert (settle(fresh, table.facts), list(fresh.changed)) == ([], [])
 
 

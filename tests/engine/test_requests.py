@@ -118,3 +118,47 @@ def test_a_running_map_that_the_latest_dag_no_longer_maps_still_runs():
     table.board = Board(plan_of([task("m"), task("after", "m")]), table.board.entries)
     fit(table.board, None, T0)
     assert table.finish().states == {"m[0]": "removed", "m": "success", "after": "success"}
+
+
+def test_marking_a_task_with_the_state_that_it_has_still_resumes_what_failed_below():
+    table = Table(CHAIN).finish(b="failed")
+    table.ask("mark_success", "a")
+    assert table.finish().status.state == "success"
+
+
+def test_a_mark_does_not_clear_a_failed_task_that_it_names():
+    table = Table(CHAIN).finish(b="failed")
+    table.ask("mark_failed", "c", upstream=True)
+    assert [table.finish().states[name] for name in "abc"] == ["failed"] * 3
+
+
+def test_a_mark_resumes_the_failed_setup_of_the_work_below():
+    table = Table([task("a"), task("up", role="setup"), task("work", "a", "up")]).finish(a="failed", up="failed")
+    table.ask("mark_success", "a")
+    assert table.finish().status.state == "success"
+
+
+def test_marking_downstream_leaves_the_teardown_to_run():
+    table = Table([task("up", role="setup"), task("work", "up"), task("down", "up", "work", role="teardown")])
+    table.ask("mark_success", "up", downstream=True)
+    assert table.decide() == ["down"]
+
+
+TWICE = [{"id": "g", "expand": {"x": [1, 2]}}]
+
+
+@pytest.mark.parametrize("downstream", [False, True])
+def test_clearing_one_repeat_takes_in_its_own_setup_and_teardown(downstream):
+    tasks = [task("g.up", role="setup"), task("g.work", "g.up"), task("g.down", "g.up", "g.work", role="teardown")]
+    cleared = Table(tasks, groups=TWICE).finish().ask("clear", "g.work[1]", downstream=downstream)
+    assert cleared == ["g.up[1]", "g.work[1]", "g.down[1]"]
+
+
+def test_clearing_unmapped_work_takes_in_every_instance_of_its_setup():
+    table = Table([task("up", role="setup", expand={"x": [1, 2]}), task("work", "up")]).finish()
+    assert table.ask("clear", "up[0]", downstream=True) == ["up[0]", "up[1]", "work"]
+
+
+def test_a_clear_that_leaves_a_mapped_group_and_comes_back_reaches_every_repeat():
+    table = Table([task("g.a"), task("total", "g.a"), task("g.b", "total")], groups=TWICE).finish()
+    assert table.ask("clear", "g.a[0]", downstream=True) == ["g.a[0]", "total", "g.b[0]", "g.b[1]"]

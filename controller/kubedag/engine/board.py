@@ -14,7 +14,7 @@ from typing import NamedTuple
 from kubedag.engine.alerts import is_hidden
 from kubedag.engine.plan import Node, Plan, Relation
 from kubedag.engine.reports import REPORT
-from kubedag.engine.rules import SORTS, sort_of
+from kubedag.engine.rules import SORTS, before_expansion, sort_of
 from kubedag.engine.sighting import REFUSALS, SHARED_PROBE
 from kubedag.engine.timers import Timers
 from kubedag.engine.values import Values
@@ -127,6 +127,8 @@ class Board:
         self.unsettled_tasks: dict[str, None] = dict.fromkeys(plan.order)
         self.unsettled: dict[str, None] = {}
         self.held_by_past: dict[str, None] = {}
+        self.empty_lists: set[str] = set()
+        """The mappings whose lists were read for the next wave (see settle.py), and were empty."""
         self.podless: list[str] = []
         self.lanes: dict[Lane, list[Place]] = {}
         self.lane_waits: dict[Lane, tuple[str, str]] = {}
@@ -176,7 +178,12 @@ class Board:
     def _paired(self, node: Node, relation: Relation, map_index: int) -> Iterator[tuple[str, int]]:
         for other in node.paired.get(relation, ()):
             key = self.counterpart(other, map_index)
-            yield key, sort_of(self.entries[key]) if key in self.entries else self.sorts(other)
+            if key in self.entries:
+                yield key, sort_of(self.entries[key])
+            elif map_index >= 0:
+                yield key, self.sorts(other)
+            elif relation in (Relation.PARENTS, Relation.OWN_SETUPS):
+                yield key, before_expansion(node.task.trigger_rule, self.sorts(other))
 
     def put(self, key: str, entry: TaskStatus) -> None:
         old = self.entries.get(key, FRESH).state

@@ -61,7 +61,7 @@ def excuse(node: Node) -> tuple[str, str]:
 
 
 def skip_unchosen(board: Board, key: str, facts: Facts) -> None:
-    """As in Airflow this reaches only instances with the chooser's own map index; `skipped_by` finds the others."""
+    """As in Airflow, only an unmapped chooser skips at once, and only what has no map index. See `skipped_by`."""
     task_id, index = split_key(key)
     if (follows := board.entries[key].follows) is None:
         return
@@ -69,12 +69,14 @@ def skip_unchosen(board: Board, key: str, facts: Facts) -> None:
     for name in sorted(passed_over(board.plan, node, follows)):
         target = instance_key(name, index)
         entry = board.entries.get(target)
-        if entry and (entry.state in WAITING or entry.state is State.UPSTREAM_FAILED):
+        if index >= 0:
+            board.unsettled[target] = None
+        elif entry and (entry.state in WAITING or entry.state is State.UPSTREAM_FAILED):
             board.put(target, not_run(entry, State.SKIPPED, facts.now, *excuse(node)))
 
 
 def skipped_by(board: Board, node: Node, map_index: int) -> Node | None:
-    """The parent whose stored choice leaves this instance out. So a cleared child is skipped again."""
+    """The task whose stored choice leaves this instance out. So a cleared child is skipped again."""
     for name in node.choosers:
         parent = board.plan.nodes[name]
         entry = board.entries.get(instance_key(name, map_index if parent.mapper else -1))

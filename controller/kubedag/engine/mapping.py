@@ -1,11 +1,13 @@
 """Gives a mapped task, or each task of a mapped group, one instance for each item."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from kubedag.engine.board import FRESH, WAITING, Board
 from kubedag.engine.entries import cleared, not_run
 from kubedag.engine.facts import Facts
 from kubedag.engine.plan import Mapper
+from kubedag.engine.settle import may_expand
 from kubedag.engine.values import size_of
 from kubedag.model import limits
 from kubedag.model.names import instance_key
@@ -17,17 +19,27 @@ Placed = tuple[dict[str, str], PageRef | None]
 
 def expand(board: Board, mapper: Mapper, items: list[dict[str, str]] | Invalid, facts: Facts) -> None:
     """Takes a mapping's items, or the reason why there are none. After a clear, the list may have a new length."""
-    members = {name: keys for name in mapper.members if (keys := _lacking_items(board, name))}
+    lacking = {name: keys for name in mapper.members if (keys := _lacking_items(board, name))}
     try:
         if isinstance(items, Invalid):
             raise items
-        placed = _place(board, mapper, items, list(members), facts)
+        placed = _items_of_group(board, mapper, lacking)
+        if len(placed) != len(items):
+            placed = [board.values.place(item, facts.salt) for item in items]
+        _check_size(board, mapper, placed, list(lacking))
     except Invalid as error:
-        for key in (key for keys in members.values() for key in keys):
-            board.put(key, not_run(board.entries[key], State.FAILED, facts.now, error.reason, str(error)))
+        for name in [name for name in lacking if _is_due(board, mapper, name, facts)]:
+            for key in lacking[name]:
+                board.put(key, not_run(board.entries[key], State.FAILED, facts.now, error.reason, str(error)))
         return
-    for name in members:
-        _resize(board, name, placed, facts)
+    if not placed:
+        board.empty_lists.add(mapper.id)
+    names = list(lacking)
+    while names:
+        if (name := names.pop()) in lacking and _is_due(board, mapper, name, facts):
+            del lacking[name]
+            _resize(board, name, placed, facts)
+            names += board.plan.partners.get(name, ())  # they may have waited only for this
 
 
 def _lacking_items(board: Board, task_id: str) -> list[str]:
@@ -35,24 +47,36 @@ def _lacking_items(board: Board, task_id: str) -> list[str]:
     return [key for key, entry in entries if entry.item is None and entry.state in WAITING and not entry.stopping]
 
 
-def _place(board: Board, mapper: Mapper, items: list[dict[str, str]], members: list[str], facts: Facts) -> list[Placed]:
-    added = sum(max(0, len(items) - len(board.indexes(name))) for name in members)
+def _is_due(board: Board, mapper: Mapper, task_id: str, facts: Facts) -> bool:
+    """The cleared tasks of a group take the new list together, so that each has every repeat."""
+    return task_id not in board.entries or may_expand(board, board.plan.nodes[task_id], mapper, facts)
+
+
+def _items_of_group(board: Board, mapper: Mapper, lacking: Collection[str]) -> list[Placed]:
+    """A task that expands later than others of its group takes their items: a template may not give the same twice."""
+    if all(name in board.entries for name in lacking):
+        for name in mapper.members:
+            entries = (board.entries[key] for key in board.keys(name))
+            kept = [each for each in entries if each.state is not State.REMOVED]
+            if kept and all(each.item is not None for each in kept):
+                return [(each.item or {}, each.item_page) for each in kept]
+    return []
+
+
+def _check_size(board: Board, mapper: Mapper, placed: list[Placed], members: list[str]) -> None:
+    added = sum(max(0, len(placed) - len(board.indexes(name))) for name in members)
     if len(board.entries) + added > limits.INSTANCES:
         message = f"the run would have more than {limits.INSTANCES:,} task instances. Give each one a batch of items."
         raise Invalid(Problem(mapper.path, message, "TooLarge"))
-    placed, pages, size = [], set(), board.values.size
-    for item in items:
-        inline, page = board.values.place(item, facts.salt)
-        placed.append((inline, page))
-        size += size_of(inline) * len(members) + (page.size if page and page not in pages else 0)
-        pages.add(page)
-        if (added and size > limits.RUN_VALUE_BYTES) or (page and page.size > limits.PAGE_VALUE_BYTES):
-            message = (
-                f"the items pass the limit of {limits.PAGE_VALUE_BYTES // limits.KIB} KiB each, or "
-                f"{limits.RUN_VALUE_BYTES // limits.MIB} MiB in a run. Map over keys, or set the chart's xcomBackend."
-            )
-            raise Invalid(Problem(mapper.path, message, "TooLarge"))
-    return placed
+    pages = {page for _, page in placed if page and page not in board.values.pages}
+    size = sum(size_of(inline) for inline, _ in placed) * len(members) + sum(page.size for page in pages)
+    too_many = added and board.values.size + size > limits.RUN_VALUE_BYTES
+    if too_many or any(page.size > limits.PAGE_VALUE_BYTES for page in pages):
+        message = (
+            f"the items pass the limit of {limits.PAGE_VALUE_BYTES // limits.KIB} KiB each, or "
+            f"{limits.RUN_VALUE_BYTES // limits.MIB} MiB in a run. Map over keys, or set the chart's xcomBackend."
+        )
+        raise Invalid(Problem(mapper.path, message, "TooLarge"))
 
 
 def _resize(board: Board, task_id: str, placed: list[Placed], facts: Facts) -> None:
@@ -70,7 +94,6 @@ def _resize(board: Board, task_id: str, placed: list[Placed], facts: Facts) -> N
             message = f"its list now has {len(placed)} items"
             board.put(key, not_run(board.entries[key], State.REMOVED, facts.now, "ListShrank", message))
     if not placed:
-        skipped = not_run(stand_in or FRESH, State.SKIPPED, facts.now, "EmptyList", "it is mapped over an empty list")
-        board.force(task_id, skipped)
+        board.force(task_id, stand_in or FRESH)  # it is skipped only once its dependencies are met
     elif stand_in and not stand_in.live:
         board.drop(task_id)

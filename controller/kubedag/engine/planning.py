@@ -40,6 +40,7 @@ def build_plan(dag_id: str, spec: DagSpec, analysis: Analysis) -> Plan:
         for name in served:
             setups[name].append(setup)
     scopes = _scopes(tasks, "teardown", reach.scope_of)
+    choosers = _choosers(tasks, edges, reach, mapper_of)
     nodes = {}
     watchers, partners = defaultdict(list), defaultdict(list)
     for index, (name, task) in enumerate(tasks.items()):
@@ -75,7 +76,7 @@ def build_plan(dag_id: str, spec: DagSpec, analysis: Analysis) -> Plan:
             mapper=mapper,
             related=related,
             paired=paired,
-            choosers=tuple(each for each in parents if chooses(tasks[each])),
+            choosers=tuple(choosers.get(name, ())),
         )
     return Plan(
         dag_id=dag_id,
@@ -92,6 +93,22 @@ def build_plan(dag_id: str, spec: DagSpec, analysis: Analysis) -> Plan:
         late_hooks=sorted(_late_hooks(spec, written.values()), key=lambda pair: pair[0]),
         alert_reads={key: reads for key, reads in analysis.work.items() if is_hidden(key)},
     )
+
+
+def _choosers(
+    tasks: Mapping[str, Task], edges: Edges, reach: Reach, mapper_of: Mapping[str, Mapper]
+) -> dict[str, list[str]]:
+    """A choice within a mapped group is about one repeat, and its map index means nothing outside the group."""
+    found = defaultdict(list)
+    for name in (name for name, task in tasks.items() if chooses(task)):
+        task, mapper, reached = tasks[name], mapper_of.get(name), edges.downstream[name]
+        if mapper and mapper.is_group:
+            skips_all = task.role == "short_circuit" and task.ignore_downstream_trigger_rules
+            below = reach.descendants(name) if skips_all else reached
+            reached = [each for each in below if mapper_of.get(each) is mapper]
+        for each in reached:
+            found[each].append(name)
+    return found
 
 
 def _late_hooks(spec: DagSpec, tasks: Iterable[Resolved]) -> Iterator[tuple[timedelta, Hook]]:

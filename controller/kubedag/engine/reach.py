@@ -58,6 +58,9 @@ class Reach:
         others = (self._descendants if task.weight_rule == "downstream" else self._ancestors)[name]
         return task.priority_weight + sum(value * (others & bits).bit_count() for value, bits in self._planes)
 
+    def descendants(self, name: str) -> Iterator[str]:
+        return self._names(self._descendants[name])
+
     def served_by(self, setup: str) -> Iterator[str]:
         """The tasks between a setup and its teardowns, or all that follow it if it has none."""
         teardowns = [child for child in self._edges.downstream[setup] if self._tasks[child].role == "teardown"]

@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 
@@ -16,12 +16,15 @@ from kubedag.model.problems import Invalid, Path, Problem, suggest
 from kubedag.model.run import FAILURES, Request, State, TaskStatus
 
 NOT_SELECTED = "NotSelected"
+Selection = dict[str, set[int] | None]
+"""Tasks, each with its map indexes or None for all."""
+
 _UNDER_WAY = (State.QUEUED, State.RUNNING, State.DEFERRED, State.UP_FOR_RESCHEDULE)
 
 
-def match(plan: Plan, patterns: Iterable[str], path: Path = ("spec", "tasks")) -> dict[str, set[int] | None]:
-    """The tasks that ids, group ids, instances and patterns name: each with its map indexes, or None for all."""
-    found: dict[str, set[int] | None] = {}
+def match(plan: Plan, patterns: Iterable[str], path: Path = ("spec", "tasks")) -> Selection:
+    """The tasks that ids, group ids, instances and patterns name."""
+    found: Selection = {}
     for at, pattern in enumerate(patterns):
         name, index = split_key(pattern)
         if "*" in name or "?" in name:
@@ -51,7 +54,7 @@ def select(board: Board, request: Request) -> list[str]:
                 raise Invalid(Problem(("tasks",), message, "UnknownTask"))
     chosen = _with_relatives(plan, named, request)
     if request.action == "clear":
-        chosen = dict.fromkeys(_setups_and_teardowns(plan, chosen)) | chosen
+        _add_setups_and_teardowns(plan, chosen)
     keys = []
     for task in plan.nodes:
         if task not in chosen:
@@ -65,31 +68,43 @@ def select(board: Board, request: Request) -> list[str]:
     return keys
 
 
-def _with_relatives(plan: Plan, named: Mapping[str, set[int] | None], request: Request) -> dict[str, set[int] | None]:
-    """Within a mapped group, an instance's relatives are those with its own index."""
+def _add(plan: Plan, chosen: Selection, task: str, indexes: set[int] | None, others: Iterable[str]) -> None:
+    """Adds what goes with some instances of a task: within its mapped group the same repeats, and elsewhere all."""
+    for other in others:
+        known = chosen.get(other, set())
+        paired = plan.nodes[other].mapper is plan.nodes[task].mapper
+        chosen[other] = known | indexes if paired and indexes and known is not None else None
 
-    def relatives(tasks: Iterable[str]) -> set[str]:
-        tasks = list(tasks)
-        below = plan.descendants(tasks) if request.downstream else set()
-        return below | (plan.ancestors(tasks) if request.upstream else set())
 
-    chosen = dict(named) | dict.fromkeys(relatives(task for task in named if named[task] is None))
-    for task, indexes in named.items():
-        for other in relatives([task]) if indexes else ():
-            known = chosen.get(other, set())
-            paired = plan.nodes[other].mapper is plan.nodes[task].mapper
-            chosen[other] = known | indexes if paired and indexes and known is not None else None
+def _with_relatives(plan: Plan, named: Selection, request: Request) -> Selection:
+    chosen = dict(named)
+    for wanted, relatives in ((request.downstream, plan.descendants), (request.upstream, plan.ancestors)):
+        if not wanted:
+            continue
+        found: Selection = {task: None for task in named if named[task] is None}
+        for task, indexes in named.items():
+            _add(plan, found, task, indexes, relatives([task]) if indexes else ())
+        # A path that leaves a mapped group and comes back reaches every repeat.
+        found |= dict.fromkeys(relatives([task for task in found if found[task] is None]))
+        for task, indexes in found.items():
+            # As in Airflow, marking the work below a task leaves its teardowns to run.
+            if request.action == "clear" or relatives == plan.ancestors or not _is_teardown(plan, task):
+                _add(plan, chosen, task, indexes, [task])
     return chosen
 
 
-def _setups_and_teardowns(plan: Plan, tasks: Iterable[str]) -> set[str]:
+def _is_teardown(plan: Plan, task: str) -> bool:
+    return plan.nodes[task].task.role == "teardown"
+
+
+def _add_setups_and_teardowns(plan: Plan, chosen: Selection) -> None:
     """Work that is run again needs its setups again, and each setup its teardowns."""
-    setups = set()
-    for task in tasks:
-        role = plan.nodes[task].task.role
-        setups |= {task} if role == "setup" else set() if role == "teardown" else set(plan.nodes[task].setups)
-    children = (child for setup in setups for child in plan.nodes[setup].downstream)
-    return setups | {child for child in children if plan.nodes[child].task.role == "teardown"}
+    for task, indexes in list(chosen.items()):
+        if plan.nodes[task].task.role not in ("setup", "teardown"):
+            _add(plan, chosen, task, indexes, plan.nodes[task].setups)
+    for task, indexes in list(chosen.items()):
+        if (node := plan.nodes[task]).task.role == "setup":
+            _add(plan, chosen, task, indexes, (child for child in node.downstream if _is_teardown(plan, child)))
 
 
 def effects(board: Board, request: Request, now: datetime) -> dict[str, TaskStatus]:
@@ -115,7 +130,7 @@ def effects(board: Board, request: Request, now: datetime) -> dict[str, TaskStat
         if entry.state is not state:
             marked = imposed(entry, state, now, "Marked", f"marked by {by}")
             changes[key] = replace(marked, follows=None, history=marked.history if entry.live else remembered(entry))
-    return (_resumed(board, list(changes), by) if request.tasks else {}) | changes
+    return (_resumed(board, keys, by) if request.tasks else {}) | changes
 
 
 def _answered(board: Board, keys: list[str], approved: bool, by: str, now: datetime) -> dict[str, TaskStatus]:
@@ -145,8 +160,9 @@ def _resumed(board: Board, marked: list[str], by: str) -> dict[str, TaskStatus]:
     """As in Airflow, a mark gives the failed tasks below it another go."""
     if not marked:
         return {}
-    below = Request.model_construct(id="", action="mark_success", tasks=marked, downstream=True, only_failed=True)
-    return {key: cleared(board.entries[key], f"cleared by {by}") for key in select(board, below)}
+    below = Request.model_construct(id="", action="clear", tasks=marked, downstream=True, only_failed=True)
+    keys = set(marked)
+    return {key: cleared(board.entries[key], f"cleared by {by}") for key in select(board, below) if key not in keys}
 
 
 def fit(board: Board, selected: Iterable[str] | None, now: datetime) -> None:

@@ -58,6 +58,19 @@ def verdict(rule: TriggerRule, parents: int, own_setups: int = 0) -> Verdict:
     return State.SCHEDULED
 
 
+def before_expansion(rule: TriggerRule, repeats: int) -> int:
+    """How a parent that has its instances counts for a task of the same mapped group that has none yet.
+
+    Each repeat is judged by itself afterwards, so no one of them may end the task as a whole.
+    """
+    match rule:
+        case "one_success" | "one_failed" | "one_done":
+            return repeats
+        case "none_failed_min_one_success" | "all_done_min_one_success" | "all_done_setup_success":
+            return SUCCESS
+    return 0
+
+
 def _needs_a_success(sorts: int) -> Verdict:
     if sorts & SUCCESS:
         return State.SCHEDULED

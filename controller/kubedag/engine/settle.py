@@ -4,6 +4,8 @@ Work goes in waves, each judged on the states as they were before it. States thu
 Airflow's scheduler; a single sweep in topological order can give results that Airflow never does.
 """
 
+from collections.abc import Iterable, Mapping
+
 from kubedag.engine import choices, rules
 from kubedag.engine.board import ASLEEP, WAITING, Board, is_wait
 from kubedag.engine.entries import not_run, restated
@@ -16,6 +18,8 @@ from kubedag.model.run import State, TaskStatus
 Judgement = tuple[State, str | None, str | None]
 _WAIT: Judgement = (State.NONE, None, None)
 _GO: Judgement = (State.SCHEDULED, None, None)
+_NOT_RUN = (State.SKIPPED, State.UPSTREAM_FAILED)
+_EMPTY: Judgement = (State.SKIPPED, "EmptyList", "it is mapped over an empty list")
 
 
 def settle(board: Board, facts: Facts) -> list[Mapper]:
@@ -24,36 +28,67 @@ def settle(board: Board, facts: Facts) -> list[Mapper]:
     while board.unsettled or board.unsettled_tasks or (board.podless and not facts.paused):
         keys = board.unsettled | {key: None for task_id in board.unsettled_tasks for key in board.keys(task_id)}
         board.unsettled, board.unsettled_tasks = {}, {}
-        wave: list[tuple[str, TaskStatus, Judgement]] = []
-        wanted: dict[Mapper, None] = {}
-        shared: dict[str, Judgement] = {}
-        for key in keys:
-            entry, node = board.entries.get(key), board.node(key)
-            if not entry or not node or entry.state not in WAITING or entry.stopping or is_wait(node, entry):
-                continue
-            index = split_key(key)[1]
-            if node.paired or node.choosers or node.id not in shared:
-                shared[node.id] = judge(board, node, index)
-            judgement = shared[node.id]
-            if judgement is _GO and (held := _held_by_past(node, facts.past)):
-                board.held_by_past[key] = None
-                judgement = held
-            if node.mapper and entry.item is None and _may_expand(board, node, node.mapper, index, judgement):
-                wanted[node.mapper] = None
-            wave.append((key, entry, judgement))
+        wave, wanted = _judge_wave(board, keys, facts)
         if wanted:
             board.unsettled = keys
-            return list(wanted)
-        for key, entry, judgement in wave:
-            _apply(board, key, entry, judgement, facts)
+            return wanted
+        board.empty_lists.clear()
+        _end_with_sources(board, wave)
+        for key, judgement in wave.items():
+            _apply(board, key, board.entries[key], judgement, facts)
         if not facts.paused:
             choices.run_podless(board, facts)
     return []
 
 
+def _heeds_dependencies(node: Node, entry: TaskStatus) -> bool:
+    return entry.state in WAITING and not entry.stopping and not is_wait(node, entry)
+
+
+def _judge_wave(board: Board, keys: Iterable[str], facts: Facts) -> tuple[dict[str, Judgement], list[Mapper]]:
+    """Also returns the mappings whose lists must be read first."""
+    wave: dict[str, Judgement] = {}
+    wanted: dict[Mapper, None] = {}
+    shared: dict[str, Judgement] = {}
+    for key in keys:
+        entry, node = board.entries.get(key), board.node(key)
+        if not entry or not node or not _heeds_dependencies(node, entry):
+            continue
+        if node.paired or node.choosers or node.id not in shared:
+            shared[node.id] = judge(board, node, split_key(key)[1], {})
+        judgement = shared[node.id]
+        if judgement is _GO and (held := _held_by_past(node, facts.past)):
+            board.held_by_past[key] = None
+            judgement = held
+        if node.mapper and entry.item is None:
+            if node.mapper.id in board.empty_lists:
+                judgement = _EMPTY if judgement is _GO else judgement
+            elif judgement is _GO or _reads_no_task(node.mapper):
+                wanted[node.mapper] = None
+        wave[key] = judgement
+    return wave, list(wanted)
+
+
+def _end_with_sources(board: Board, wave: dict[str, Judgement]) -> None:
+    """As in Airflow, a mapped task ends in the same wave as the source of its list, so no rule hides that failure."""
+    if not board.plan.mappers:
+        return
+    ending = {key: state for key, (state, _, _) in wave.items() if state in _NOT_RUN}
+    sources = list(ending)
+    while sources:
+        watchers = board.plan.watchers.get(sources.pop(), ())
+        for node in (board.plan.nodes[name] for name, relation in watchers if relation is Relation.SOURCES):
+            for key in board.keys(node.id):
+                if _heeds_dependencies(node, board.entries[key]):
+                    wave[key] = judge(board, node, split_key(key)[1], ending)
+                    if ending.get(key) is not wave[key][0]:
+                        ending[key] = wave[key][0]
+                        sources.append(key)
+
+
 def _apply(board: Board, key: str, entry: TaskStatus, judgement: Judgement, facts: Facts) -> None:
     state, reason, message = judgement
-    if reason and message and state in (State.SKIPPED, State.UPSTREAM_FAILED):
+    if reason and message and state in _NOT_RUN:
         board.put(key, not_run(entry, state, facts.now, reason, message))
     elif entry.state in ASLEEP and (entry.retry_at or entry.wake_at or facts.now) > facts.now:
         return
@@ -61,19 +96,19 @@ def _apply(board: Board, key: str, entry: TaskStatus, judgement: Judgement, fact
         board.put(key, restated(entry, state, reason, message))
 
 
-def _may_expand(board: Board, node: Node, mapper: Mapper, index: int, judgement: Judgement) -> bool:
-    """A list that needs no other task is there from the start, and a group's as soon as its sources have ended."""
-    if judgement is _GO:
-        return True
-    if mapper.reads.pulls or mapper.reads.pulls_any or (mapper.reads.outputs and not mapper.is_group):
-        return False
-    return not board.sorts_around(node, Relation.SOURCES, index) & PENDING and not _spoilt_source(board, node)
+def may_expand(board: Board, node: Node, mapper: Mapper, facts: Facts) -> bool:
+    """A task gets its instances once it could start, or at once if its list needs no other task."""
+    return _reads_no_task(mapper) or (judge(board, node, -1, {}) is _GO and not _held_by_past(node, facts.past))
 
 
-def judge(board: Board, node: Node, index: int) -> Judgement:
-    """What the other tasks of the run say of a waiting instance."""
+def _reads_no_task(mapper: Mapper) -> bool:
+    return not (mapper.reads.outputs or mapper.reads.pulls or mapper.reads.pulls_any)
+
+
+def judge(board: Board, node: Node, index: int, ending: Mapping[str, State]) -> Judgement:
+    """What the other tasks of the run say of a waiting instance. `ending` has the tasks that this wave ends."""
     judgement = _by_rule(board, node, index)
-    if judgement[0] is not State.UPSTREAM_FAILED and (spoilt := _spoilt_source(board, node)):
+    if judgement[0] is not State.UPSTREAM_FAILED and (spoilt := _spoilt_source(board, node, ending)):
         judgement = spoilt
     if chooser := choices.skipped_by(board, node, index):
         return (State.SKIPPED, *choices.excuse(chooser))
@@ -90,11 +125,11 @@ def _by_rule(board: Board, node: Node, index: int) -> Judgement:
     if rule == "always":
         return _GO
     setups = rules.verdict("all_success", board.sorts_around(node, Relation.FAR_SETUPS, index))
-    if setups in (State.SKIPPED, State.UPSTREAM_FAILED):
+    if setups in _NOT_RUN:
         return _ended(board, node, index, setups, Relation.FAR_SETUPS, "its setup {}")
     own_setups = board.sorts_around(node, Relation.OWN_SETUPS, index)
     state = rules.verdict(rule, board.sorts_around(node, Relation.PARENTS, index), own_setups)
-    if state in (State.SKIPPED, State.UPSTREAM_FAILED):
+    if state in _NOT_RUN:
         relation = Relation.OWN_SETUPS if rule == "all_done_setup_success" else Relation.PARENTS
         return _ended(board, node, index, state, relation, f"{{}}, and its trigger rule is {rule}")
     waits = State.NONE in (state, setups) or board.sorts_around(node, Relation.SCOPE, index) & PENDING
@@ -117,10 +152,10 @@ def _ended(board: Board, node: Node, index: int, state: State, relation: Relatio
     return state, reason if sort & (FAILURE | SKIPPED) else "TriggerRule", form.format(f"{culprit} {words}")
 
 
-def _spoilt_source(board: Board, node: Node) -> Judgement | None:
+def _spoilt_source(board: Board, node: Node, ending: Mapping[str, State]) -> Judgement | None:
     """A list that will never come ends a mapped task whatever its rule. An expanded source gives what it has."""
     sorts = {
-        name: rules.sort_of(board.entries[name])
+        name: rules.sort_of(TaskStatus(ending[name]) if name in ending else board.entries[name])
         for name in node.related.get(Relation.SOURCES, ())
         if name in board.entries
     }
