@@ -1,7 +1,7 @@
 """`clear`, `mark`, `approve` and `reject`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, assert_never
 
 import typer
 
@@ -25,7 +25,7 @@ from kubedag.cli.options import (
 
 if TYPE_CHECKING:
     from kubedag.client.requests import Preview
-    from kubedag.model.run import Request
+    from kubedag.model.run import Action, Request
 
 Target = Annotated[str, typer.Argument(metavar="RUN|DAG", help="A run's name, or a dagId with --from and --to.")]
 OnlyFailed = Annotated[bool, typer.Option("--only-failed", help="Only failed and upstream_failed instances.")]
@@ -98,7 +98,7 @@ async def mark(
     return await _ask(options, target, start, end, request, _Manner(dry_run, yes, waits(wait, timeout), timeout))
 
 
-def _answer(action: str, summary: str) -> tuple[str, Command]:
+def _answer(action: Literal["approve", "reject"], summary: str) -> tuple[str, Command]:
     async def answer(
         options: Options,
         run: Annotated[str, typer.Argument(metavar="RUN", help="A run's name.")],
@@ -124,11 +124,12 @@ async def _ask(
     from kubedag.client import requests
     from kubedag.client.finding import name_of
     from kubedag.client.instances import status_of
+    from kubedag.engine.requests import is_clear_or_mark
 
     tell, code = output.note if options.format else output.say, 0
     async with options.plans() as plans:
         place = plans.place
-        ranges = request.action not in ("approve", "reject")
+        ranges = is_clear_or_mark(request.action)
         chosen = await requests.choose_runs(plans, target, start, end, ranges=ranges)
         previews = await requests.previews(plans, chosen, request)
         report = {name_of(each.run): each.wire() for each in previews}
@@ -153,10 +154,20 @@ async def _ask(
                 status = status_of(await views.to_the_end(options, place, run, None))
                 report[name_of(run)]["state"] = status.state
                 tell(views.headline(name_of(run), status))
-                code |= status.state != "success" and request.action not in ("mark_failed", "reject")
+                code |= status.state != "success" and not _asks_for_failure(request.action)
     if options.format:
         output.data({"request": request.wire(), "runs": list(report.values())}, options.format)
     return code
+
+
+def _asks_for_failure(action: "Action") -> bool:
+    match action:
+        case "mark_failed" | "reject":
+            return True
+        case "clear" | "mark_success" | "approve" | "note":
+            return False
+        case _:
+            assert_never(action)
 
 
 def _show(previews: list["Preview"], *, err: bool) -> None:

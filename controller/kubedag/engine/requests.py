@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
+from typing import assert_never
 
 from kubedag.engine.alerts import is_hidden
 from kubedag.engine.board import FRESH, Board
@@ -13,13 +14,24 @@ from kubedag.engine.lineage import to_resend
 from kubedag.engine.plan import Plan
 from kubedag.model.names import instance_key, split_key
 from kubedag.model.problems import Invalid, Path, Problem, suggest
-from kubedag.model.run import FAILURES, Request, State, TaskStatus
+from kubedag.model.run import FAILURES, Action, Request, State, TaskStatus
 
 NOT_SELECTED = "NotSelected"
 Selection = dict[str, set[int] | None]
 """Tasks, each with its map indexes or None for all."""
 
 _UNDER_WAY = (State.QUEUED, State.RUNNING, State.DEFERRED, State.UP_FOR_RESCHEDULE)
+
+
+def is_clear_or_mark(action: Action) -> bool:
+    """Only these say what is to become of a run, so only these release a held one or give a finished one another go."""
+    match action:
+        case "clear" | "mark_success" | "mark_failed":
+            return True
+        case "approve" | "reject" | "note":
+            return False
+        case _:
+            assert_never(action)
 
 
 def match(plan: Plan, patterns: Iterable[str], path: Path = ("spec", "tasks")) -> Selection:
@@ -109,17 +121,32 @@ def _add_setups_and_teardowns(plan: Plan, chosen: Selection) -> None:
 
 def effects(board: Board, request: Request, now: datetime) -> dict[str, TaskStatus]:
     """The new entry of each instance that a request changes. A preview shows these; the operator applies them."""
-    entries, keys = board.entries, select(board, request)
+    if request.use_latest_dag and request.action != "clear":
+        message = f"only a clear can move a run to the latest definition, and this is {request.action}. Remove it."
+        raise Invalid(Problem(("useLatestDag",), message))
     by = f"request {request.id}" + (f": {request.note}" if request.note else "")
-    if request.action == "clear":
-        report = to_resend(board) if request.only_failed and not request.tasks else {}
-        return {key: cleared(entries[key], f"cleared by {by}") for key in keys} | report
-    if request.action in ("approve", "reject"):
-        return _answered(board, keys, request.action == "approve", by, now)
-    state = State.SUCCESS if request.action == "mark_success" else State.FAILED
-    changes = {}
+    match request.action:
+        case "clear":
+            report = to_resend(board) if request.only_failed and not request.tasks else {}
+            return {key: cleared(board.entries[key], f"cleared by {by}") for key in select(board, request)} | report
+        case "mark_success":
+            return _marked(board, request, State.SUCCESS, by, now)
+        case "mark_failed":
+            return _marked(board, request, State.FAILED, by, now)
+        case "approve":
+            return _answered(board, select(board, request), True, by, now)
+        case "reject":
+            return _answered(board, select(board, request), False, by, now)
+        case "note":
+            return {}
+        case _:
+            assert_never(request.action)
+
+
+def _marked(board: Board, request: Request, state: State, by: str, now: datetime) -> dict[str, TaskStatus]:
+    keys, changes = select(board, request), {}
     for key in keys:
-        entry, node = entries[key], board.plan.nodes[split_key(key)[0]]
+        entry, node = board.entries[key], board.plan.nodes[split_key(key)[0]]
         if not request.tasks:
             # The whole run: its teardowns still get their turn, and a failure rewrites nothing that has ended.
             if node.task.role == "teardown" or entry.state is State.REMOVED or (state is State.FAILED and entry.ended):
@@ -152,7 +179,7 @@ def apply(board: Board, request: Request, now: datetime) -> list[str]:
     """Returns the keys that it changed. An approval is an outcome, with its alerts and events; a mark is not."""
     changes = effects(board, request, now)
     for key, entry in changes.items():
-        (board.put if request.action in ("approve", "reject") else board.force)(key, entry)
+        (board.force if is_clear_or_mark(request.action) else board.put)(key, entry)
     return list(changes)
 
 

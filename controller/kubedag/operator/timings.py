@@ -4,6 +4,7 @@ from datetime import datetime
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
+from kubedag.engine.requests import is_clear_or_mark
 from kubedag.model.base import Json
 from kubedag.model.run import ENDED, TaskStatus
 
@@ -14,7 +15,8 @@ DELAYS = (0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800)
 def due_at(run: Json) -> datetime:
     """When it was due, or else made or last cleared: a catchup or a rerun is not late by its date."""
     moments = [run["metadata"]["creationTimestamp"], run["status"].get("runAfter") or run["spec"].get("runAfter")]
-    moments += [each["time"] for each in run["status"].get("requests", ())]
+    asked = {each["id"] for each in run["spec"].get("requests", ()) if is_clear_or_mark(each["action"])}
+    moments += [each["time"] for each in run["status"].get("requests", ()) if each["id"] in asked]
     return max(map(datetime.fromisoformat, filter(None, moments)))
 
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
+from typing import Literal, assert_never
 
 from kubedag.engine.alerts import is_hidden
 from kubedag.engine.board import Board
-from kubedag.engine.requests import apply, fit
+from kubedag.engine.requests import apply, effects, fit, is_clear_or_mark
 from kubedag.engine.runstate import restate
 from kubedag.model import limits
 from kubedag.model.base import Json
 from kubedag.model.kinds import DAG_RUN
 from kubedag.model.problems import Invalid, Problem, clip
-from kubedag.model.run import Acknowledgement, Request
+from kubedag.model.run import Acknowledgement, Action, Request
 from kubedag.reconcile.admission import NotYet, latest_definition
 from kubedag.reconcile.records import RunRecord, key_of
 from kubedag.reconcile.shared import Shared
@@ -31,13 +31,27 @@ def acknowledge(
 def take_notes(run: Copy, now: datetime) -> None:
     """Before all else, so that a note neither releases a held run nor gives a failed one another go."""
     if notes := [each for each in run.requests if each.action == "note"]:
-        acknowledge(run, notes, "applied", "noted", now)
+        acknowledge(run, notes, "applied", _told("note", 0), now)
         if not run.requests:
             run.status = run.status.model_copy(update={"observed_generation": run.metadata["generation"]})
 
 
+def refuse_unfit(run: Copy, now: datetime) -> None:
+    """For a run that a request would release or admit: one that is going to be refused must not."""
+    for request in run.requests:
+        if not is_clear_or_mark(request.action):
+            cause = f": {run.status.message}" if run.status.message else ""
+            acknowledge(run, [request], "refused", f"no task of the run is waiting for approval{cause}", now)
+        elif run.tasks and not (request.action == "clear" and request.use_latest_dag):
+            try:
+                effects(run.tasks.board, request, now)
+            except Invalid as error:
+                acknowledge(run, [request], "refused", str(error), now)
+
+
 def answer_unpinned(run: Copy, now: datetime) -> None:
     """A run with no tasks yet can only be marked as a whole."""
+    take_notes(run, now)
     for request in run.requests:
         if request.verdict is None:
             acknowledge(run, [request], "refused", f"the run has no tasks: {run.status.message}", now)
@@ -57,6 +71,8 @@ async def answer(shared: Shared, run: Copy) -> None:
 
 async def _apply(shared: Shared, run: Copy, request: Request) -> str:
     assert run.tasks
+    if request.action == "note":  # it came in during this pass
+        return _told(request.action, 0)
     tasks = run.tasks
     if request.action == "clear" and request.use_latest_dag:
         tasks = await _on_latest(shared, run, tasks)
@@ -76,8 +92,24 @@ async def _apply(shared: Shared, run: Copy, request: Request) -> str:
             status, "queued", now, status.reason if status.verdict else None, status.message if status.verdict else None
         )
     run.status = status
-    verb = {"clear": "cleared", "approve": "approved", "reject": "rejected"}.get(request.action, "changed")
-    return f"{verb} {len(changed)} task instance{'' if len(changed) == 1 else 's'}"
+    return _told(request.action, len(changed))
+
+
+def _told(action: Action, changed: int) -> str:
+    instances = f"{changed} task instance{'' if changed == 1 else 's'}"
+    match action:
+        case "clear":
+            return f"cleared {instances}"
+        case "mark_success" | "mark_failed":
+            return f"changed {instances}"
+        case "approve":
+            return f"approved {instances}"
+        case "reject":
+            return f"rejected {instances}"
+        case "note":
+            return "noted"
+        case _:
+            assert_never(action)
 
 
 async def _on_latest(shared: Shared, run: Copy, tasks: Tasks) -> Tasks:

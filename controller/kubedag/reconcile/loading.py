@@ -60,9 +60,21 @@ def _is_held(run: Copy) -> bool:
     return is_restored(run.metadata) and not (run.requests and (run.status.finished or run.status.reason == RESTORED))
 
 
+async def _admit(shared: Shared, run: Copy, family: Family) -> None:
+    """A held or finished run is admitted for a request. If that turns out not to fit its tasks, it stays as it was."""
+    before = run.status
+    await admit(shared, run, family)
+    if before.finished or is_restored(run.metadata):
+        answers.refuse_unfit(run, shared.clock.now())
+        if not run.requests:
+            run.status, run.tasks = before.model_copy(update={"requests": run.status.requests}), None
+
+
 async def prepare(shared: Shared, run: Copy, family: Family) -> bool:
     """Says whether the run has tasks to decide. If not, its status now says why."""
     answers.take_notes(run, shared.clock.now())
+    if is_restored(run.metadata) or not run.tasks:
+        answers.refuse_unfit(run, shared.clock.now())
     if _is_held(run):
         answers.acknowledge(run, run.requests, "refused", "it was made before the run was restored", shared.clock.now())
         if not run.status.finished:
@@ -70,7 +82,7 @@ async def prepare(shared: Shared, run: Copy, family: Family) -> bool:
         return False
     if not run.tasks and (run.requests or not run.status.finished):
         try:
-            await admit(shared, run, family)
+            await _admit(shared, run, family)
         except (NotYet, Invalid) as error:
             state: RunState = "queued" if isinstance(error, NotYet) and not run.status.finished else "failed"
             run.status = restate(run.status, state, shared.clock.now(), error.reason, str(error))

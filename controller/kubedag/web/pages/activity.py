@@ -1,18 +1,12 @@
 """Who cleared, marked or approved what."""
 
 from collections.abc import Iterable
+from typing import assert_never
 
 from kubedag.client.finding import name_of
 from kubedag.model.base import Json
+from kubedag.model.run import Action
 
-_DONE = {
-    "clear": "cleared",
-    "mark_success": "marked as success",
-    "mark_failed": "marked as failed",
-    "approve": "approved",
-    "reject": "rejected",
-    "note": "left a note on",
-}
 _REACH = {
     "upstream": "with upstream",
     "downstream": "with downstream",
@@ -21,12 +15,30 @@ _REACH = {
 }
 
 
+def _done(action: Action) -> str:
+    match action:
+        case "clear":
+            return "cleared"
+        case "mark_success":
+            return "marked as success"
+        case "mark_failed":
+            return "marked as failed"
+        case "approve":
+            return "approved"
+        case "reject":
+            return "rejected"
+        case "note":
+            return "left a note on"
+        case _:
+            assert_never(action)
+
+
 def activity(run: Json) -> list[Json]:
     """Each request with its answer, newest first."""
     found, answers = [], {each["id"]: each for each in run.get("status", {}).get("requests", ())}
     for request in run["spec"].get("requests", ()):
         reach = [words for field, words in _REACH.items() if request.get(field)]
-        told = {"run": name_of(run), "done": _DONE[request["action"]], "reach": reach}
+        told = {"run": name_of(run), "done": _done(request["action"]), "reach": reach}
         found.append(request | answers.get(request["id"], {}) | told)
     return newest_first(found)
 

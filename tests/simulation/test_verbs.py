@@ -1,0 +1,93 @@
+"""Each verb of a request does what it says and no more, whenever it arrives."""
+
+from typing import get_args
+
+import pytest
+
+from kubedag.model.kinds import DAG_RUN
+from kubedag.model.names import UID_ANNOTATION
+from kubedag.model.run import Action
+from tests.simulation.calm import calm, work
+from tests.simulation.people import NAMESPACE, manifest
+
+
+@pytest.fixture
+def world():
+    with calm() as world:
+        yield world
+
+
+def restore(world, *, has_status=False):
+    """Makes a run look like a copy, from a backup, of one that had been given pods."""
+    world.dag("d", work("a"), work("b", "a"))
+    copied = {"annotations": {UID_ANNOTATION: "the-original"}}
+    if has_status:
+        world.trigger("d", "r", runAfter="2026-03-01T00:00:20Z")
+        world.wait(5)
+        world.do(world.store.patch(DAG_RUN, NAMESPACE, "r", {"metadata": copied}))
+    else:
+        copy = manifest("r", dag="d")
+        world.do(world.store.create(DAG_RUN, copy | {"metadata": copy["metadata"] | copied}))
+    world.wait(5)
+    assert ("snapshot" in world.status("r")) == has_status
+    assert world.status("r")["reason"] == "Restored"
+
+
+def answers(world):
+    return [each["result"] for each in world.status("r")["requests"]]
+
+
+def test_a_note_that_reaches_a_restored_run_between_its_clear_and_its_first_write_changes_nothing(world):
+    restore(world)
+    patch = world.store.patch
+
+    async def note_before_the_stamp(kind, namespace, name, change):
+        if UID_ANNOTATION in change.get("metadata", {}).get("annotations", ()):
+            requests = [*world.get(kind, name)["spec"]["requests"], {"id": "n", "action": "note", "note": "hello"}]
+            await patch(kind, namespace, name, {"spec": {"requests": requests}})
+        return await patch(kind, namespace, name, change)
+
+    world.store.patch = note_before_the_stamp
+    world.ask("r", "clear")
+    world.wait(30)
+    assert (world.ran(), world.status("r")["state"], answers(world)) == (["a", "b"], "success", ["applied"] * 2)
+
+
+@pytest.mark.parametrize(("action", "result"), [("note", "applied"), ("approve", "refused"), ("reject", "refused")])
+def test_only_a_clear_or_a_mark_releases_a_restored_run(world, action, result):
+    restore(world)
+    world.ask("r", action)
+    world.wait(30)
+    assert (world.ran(), world.status("r")["reason"], answers(world)) == ([], "Restored", [result])
+
+
+@pytest.mark.parametrize("has_status", [False, True])
+def test_a_clear_that_is_refused_does_not_release_a_restored_run(world, has_status):
+    restore(world, has_status=has_status)
+    world.ask("r", "clear", tasks=["typo"])
+    world.wait(30)
+    assert (world.ran(), world.status("r")["reason"], answers(world)) == ([], "Restored", ["refused"])
+    world.ask("r", "clear")
+    world.wait(30)
+    assert world.ran() == ["a", "b"]
+
+
+@pytest.mark.parametrize("action", ["note", "approve", "reject", "clear"])
+def test_a_note_or_a_refused_request_does_not_start_a_run_that_was_failed_before_it_had_tasks(world, action):
+    world.trigger("d", "r")
+    world.ask("r", "mark_failed")
+    world.wait(5)
+    world.dag("d", work("a"))
+    world.ask("r", action, tasks=["typo"])
+    world.wait(30)
+    assert (world.ran(), world.status("r")["state"], "snapshot" in world.status("r")) == ([], "failed", False)
+
+
+@pytest.mark.parametrize("action", sorted(set(get_args(Action)) - {"clear", "note"}))
+def test_use_latest_dag_is_refused_without_a_clear(world, action):
+    world.dag("d", {"id": "ask", "waitFor": {"approval": "Go on?"}})
+    world.trigger("d", "r")
+    world.wait(5)
+    world.ask("r", action, useLatestDag=True)
+    world.wait(5)
+    assert (world.task("r", "ask")["state"], answers(world)) == ("deferred", ["refused"])
