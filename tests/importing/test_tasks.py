@@ -50,6 +50,7 @@ CASES = [
     ),
     case("a-method-replaced-on-the-task", bash("true", patched=["pre_execute"]), {"bash": "true"}, ["pre_execute"]),
     case("a-comment-of-jinja", bash("load {# --dry-run #}--all"), {"bash": "load --all"}),
+    case("the-run-as-the-image", pod(image="etl:{{ run_id.lower() }}"), {"image": "etl:{{ (run_id.lower()) | safe }}"}),
     case("a-param-as-the-image", pod(image="etl:{{ params.tag }}"), {"image": "etl:{{ params.tag | safe }}"}),
     case(
         "params-of-several-words",

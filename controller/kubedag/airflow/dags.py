@@ -27,6 +27,7 @@ from kubedag.model.base import Json
 from kubedag.model.dag import DagSpec
 from kubedag.model.exact import stored
 from kubedag.model.problems import Problem
+from kubedag.render import identity
 from kubedag.render.request import Renderer
 from kubedag.sdk import scope
 from kubedag.sdk.base import BaseOperator
@@ -198,9 +199,9 @@ class _Dag:
 
         for last in (*[False] * _ROUNDS, True):
             found = await findings(body := self._body(True, notes := list[Note]()))
-            errors = [each.problem for each in found if each.severity == "error"]
+            errors = _to_mend(found)
             if any(each.path[1:2] == ("defaultArgs",) for each in errors):
-                errors = [each.problem for each in await findings(self._body(False, [])) if each.severity == "error"]
+                errors = _to_mend(await findings(self._body(False, [])))
             if last or not errors or not self._mend(errors):
                 break
         result = Converted(self._record["id"], self._file.name, body)
@@ -288,6 +289,11 @@ def _constant(value: Any) -> Any:
 
 def _field(path: list[str | int]) -> str:
     return Problem(tuple(path), "").field
+
+
+def _to_mend(found: list[Finding]) -> list[Problem]:
+    """The errors, and the warnings of a task whose every try would be refused."""
+    return [each.problem for each in found if each.severity == "error" or identity.always_refuses(each.problem)]
 
 
 def _change(body: Json, path: list[Any], change: Any) -> bool:

@@ -9,6 +9,7 @@ from kubedag.airflow.notes import Note
 from kubedag.compiler.needs import TEMPLATE_CODE, Needs, defaulted_variables
 from kubedag.render.macros import MACROS
 from kubedag.sdk.errors import DefinitionError
+from kubedag.sdk.guarding import reads_outside
 from kubedag.sdk.templating import rebuilt
 
 EXPRESSION = re.compile(r"(\{\{-?\s*)(.*?)(\s*-?\}\}(?!\}))", re.DOTALL)
@@ -82,14 +83,12 @@ def literal(value: Any) -> Any:
 
 
 def trusted(text: str) -> str:
-    return EXPRESSION.sub(
-        lambda each: _trusted(each) if _OUTSIDE.search(each[2]) or "item" in each[2] else each[0], text
-    )
+    return EXPRESSION.sub(_trusted, text)
 
 
 def _trusted(match: re.Match[str]) -> str:
     inner = match[2] if _NAMED.fullmatch(match[2]) else f"({match[2]})"
-    return match[0] if re.search(r"\|\s*safe$", match[2]) else f"{match[1]}{inner} | safe{match[3]}"
+    return f"{match[1]}{inner} | safe{match[3]}" if reads_outside(match[0]) else match[0]
 
 
 def script(text: str, params: Mapping[str, Any], variables: Variables, notes: list[Note]) -> str:

@@ -187,6 +187,9 @@ class Tasks:
             sent = {key: write.json(escaped(task, key, each, write.opened), key) for key, each in given.items()}
             python = present(callable=f"{name}.execute", args=sent and [sent])
         # As an argument, a script or a query would be rendered like any text.
+        for key, item in task.expansion.items().items() if task.expansion else ():
+            if key in CODE_FIELDS and is_built_in(task, key):
+                write.check_mapped_code(item)
         scripts = [each for key, each in fields.items() if key in CODE_FIELDS and is_built_in(task, key)]
         if write.functions or write.needs_guard(scripts):
             dag, walk = task.dag, Walk(self.reader, needs)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from kubedag.engine.alerts import hooks_of
 from kubedag.engine.defaults import Resolved, mapped, resolve, unknown_task
-from kubedag.engine.plan import NOTHING, Analysis, Reads
+from kubedag.engine.plan import NOTHING, Analysis, Choice, Reads
 from kubedag.model.base import Items, Json
 from kubedag.model.dag import DagSpec
 from kubedag.model.problems import Path, Problem, suggest
 from kubedag.model.task import ExecutorConfig
-from kubedag.render import blocks, fields, mapping, operators, overrides, secrets
+from kubedag.render import blocks, fields, identity, mapping, operators, overrides, secrets
 from kubedag.render.fields import Field
 from kubedag.render.work import CALLABLE, bare
 from kubedag.runtime import tagged
@@ -22,8 +22,6 @@ Scans = Mapping[tuple[str, fields.Mode], Json]
 """What `scan` found, by source and mode."""
 
 _ENV_NAME = re.compile(r"[-._a-zA-Z][-._a-zA-Z0-9]*")
-# What whoever triggers a run can choose freely.
-_CHOSEN = re.compile(r"params|run_id|task_instance_key_str|dag_run(\.(conf|run_id))?|(ti|task_instance)\.run_id")
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +89,7 @@ class Analyser:
         for key, each in (senders | {each.task.id: each for each in self._tasks}).items():
             if each.task.needs_airflow:  # what its code reads cannot be told
                 work[key] = replace(work.get(key, NOTHING), variables=True, previous_success=True)
+        work |= {key: replace(work[key], choices=found) for key, found in self._choices(scans).items()}
         lists = {name: _reads(each.fields, scans) for name, each in self._mappers.items()}
         return Analysis(*({name: each for name, each in part.items() if each != NOTHING} for part in (work, lists)))
 
@@ -112,7 +111,7 @@ class Analyser:
                 if path not in checked:
                     checked.add(path)
                     yield from overrides.problems(config, path, self._is_template)
-            mapper = next((self._mappers[name] for name in (each.task.id, *each.groups) if name in self._mappers), None)
+            mapper = self._mapper_of(each)
             for field in self._work[each.task.id]:
                 yield from self._template_problems(field, scans, each.task.params, mapper)
         for name, mapper in self._mappers.items():
@@ -192,29 +191,27 @@ class Analyser:
                     messages.append(f'expand has no list "{name}".{suggest(name, known) or " Add it there."}')
         yield from (Problem(field.path, message, "TemplateError") for message in messages)
         if field.guarded:
-            flows = list(found.get("flows", ()))
-            for each in mapper.fields if mapper else ():
-                name = None if mapper is None or mapper.path in mapper.lists else each.path[len(mapper.path)]
-                if any(
-                    flow in ("item", f"item.{name}") or (name is None and flow.startswith("item.")) for flow in flows
-                ):
-                    flows += scans[each.source, each.mode].get("flows", ())
-            for flow in dict.fromkeys(flows):
-                if self._is_free(flow, own):
-                    fix = "Give that param an enum" if flow.startswith("params.") else "Use a param with an enum"
-                    message = (
-                        f"{flow} would let whoever triggers a run choose code, an account, a volume or a Secret. "
-                        f"{fix}, or accept that with | safe."
-                    )
-                    yield Problem(field.path, message, "UnsafeValue")
+            yield from self._flows(scans, {}).problems(field, _templates([field], own, mapper))
 
-    def _is_free(self, flow: str, own: Json) -> bool:
-        owner, _, name = flow.partition(".")
-        if owner != "params" or not name:
-            return bool(_CHOSEN.fullmatch(flow))
-        if name in self._spec.params:
-            return not _is_enum(self._spec.params[name])
-        return self._spec.additional_params or (name not in own and hasattr(dict, name))
+    def _mapper_of(self, each: Resolved) -> _Lists | None:
+        return next((self._mappers[name] for name in (each.task.id, *each.groups) if name in self._mappers), None)
+
+    def _flows(self, scans: Scans, tasks: Mapping[str, identity.Templates]) -> identity.Flows:
+        return identity.Flows(self._spec, tasks, lambda field: scans[field.source, field.mode])
+
+    def _choices(self, scans: Scans) -> dict[str, tuple[Choice, ...]]:
+        """By the key of a task's or an alert's reads."""
+        tasks = {
+            each.task.id: _templates(self._work[each.task.id], each.task.params, self._mapper_of(each))
+            for each in self._tasks
+        }
+        alerts = {key: _templates([*each.fields], each.sender.task.params, None) for key, each in self._alerts.items()}
+        flows = self._flows(scans, tasks)
+        return {key: found for key, each in (tasks | alerts).items() if (found := flows.choices(each))}
+
+
+def _templates(work: list[Field], own: Json, mapper: _Lists | None) -> identity.Templates:
+    return identity.Templates(work, own, mapper.fields if mapper else [], mapper.path if mapper else ())
 
 
 def _expressions(written: Resolved, spec: DagSpec) -> Iterator[Field]:
@@ -238,12 +235,6 @@ def _untagged(value: object) -> object:
     with suppress(TypeError):
         return tagged.untagged(value)
     return value
-
-
-def _is_enum(schema: object) -> bool:
-    if not isinstance(schema, dict):
-        return False
-    return "enum" in schema or "const" in schema or (schema.get("type") == "array" and _is_enum(schema.get("items")))
 
 
 def _may_set_image(config: ExecutorConfig) -> bool:

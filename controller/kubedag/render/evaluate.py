@@ -16,8 +16,9 @@ from kubedag.model import Json, limits
 from kubedag.model.problems import clip, suggest
 from kubedag.render import escaping, templates, typed, values
 from kubedag.render.macros import MACROS
+from kubedag.render.marked import SLOT
 from kubedag.render.values import Keyed, NotHere, Stored, Unfit, Variables
-from kubedag.runtime import context, libraries, tagged
+from kubedag.runtime import context, libraries, scripts, tagged
 from kubedag.runtime.errors import Refusal
 from kubedag.runtime.report import RETURN_VALUE
 from kubedag.runtime.xcoms import Pushed
@@ -25,6 +26,9 @@ from kubedag.runtime.xcoms import Pushed
 RESULT_BYTES = 16 * limits.MIB
 _KEPT_BYTES = 16 * limits.MIB
 _WORTH_SHARING = 8 * limits.KIB
+_COMMANDS = ("shell", "word", "kubelet")
+_RETURN = "\ufdd0"
+"""Stands in for a carriage return, which Jinja would make a newline. Unicode keeps it for such a use."""
 
 
 class Shelf:
@@ -140,22 +144,27 @@ class _Scope:
         self._room = limits.RUN_VALUE_BYTES if request["tag"] is None else RESULT_BYTES
 
     def render(self, source: str, mode: str) -> Any:
+        if mode in _COMMANDS:
+            source = re.sub(r"\r(?![\r\n])", _RETURN, source)
         template = templates.template(source, tuple(self._request["delimiters"]), mode == "shell").ready()
         names = {name: value for name in template.names if (value := self._lookup(name)) is not NotImplemented}
         held: list[Any] = []
+        originals: list[Any] = []
 
         def hold(value: Any, origin: templates.Origin) -> str:
-            if not (native or (origin != "inside" and (escaped or mode in ("shell", "kubelet")))):
+            if not (native or (origin != "inside" and (escaped or mode in _COMMANDS))):
                 return _text(value)
             if origin == mode:
                 held.append(escaping.Escaped(value))
             else:
                 held.append(value if native else self._for_shell(value) if mode == "shell" else _text(value))
+                originals.append(value)
             return f"\0{len(held) - 1}\0"
 
         native = template.single and mode in ("json", "list")
         escaped = mode in escaping.ESCAPES and not (template.single and mode == "url")
         text = template.render(names, hold)
+        text = text.replace(_RETURN, "\r") if mode in _COMMANDS else text
         if mode == "list":
             return self._as_list(held[0] if native else text)
         if native:
@@ -164,12 +173,9 @@ class _Scope:
         if mode != "json" and (text.count("\0") != 2 * len(held) or any("\0" in each for each in held)):
             raise Unfit(values.HAS_NUL)
         if mode == "shell":
-            from kubedag.render import shell
-
-            script, used = shell.place(text, held)
-            return {"script": script, "values": {shell.variable(index): held[index] for index in used}}
-        if mode == "kubelet":
-            return re.sub(r"(\$*)\0(\d+)\0", lambda at: (at[1] + held[int(at[2])]).replace("$", "$$"), text)
+            return _script(text, held, originals)
+        if mode in ("word", "kubelet") and held:
+            return _marked(text, held, mode == "kubelet")
         text = escaping.place(mode, text, held) if escaped else text
         text.encode()
         return text
@@ -254,6 +260,28 @@ class _Scope:
         if self._room < 0:
             limit = limits.RUN_VALUE_BYTES if self._request["tag"] is None else RESULT_BYTES
             raise Unfit(f"the result is past the limit of {limit // limits.MIB} MiB. Pass less.", "TooLarge")
+
+
+def _script(text: str, held: list[str | Json], originals: list[Any]) -> Json:
+    from kubedag.render import shell
+
+    def described(sent: str | Json, original: Any) -> shell.Value:
+        if isinstance(sent, str):
+            return shell.Value(sent)
+        return shell.Value(str(original), shared=True) if "output" in sent else shell.Value(None)
+
+    text = scripts.cleaned(text)
+    script, used = shell.place(text, list(map(described, held, originals)), {})
+    return {"script": script, "values": {shell.variable(index): held[index] for index in used}}
+
+
+def _marked(slotted: str, held: list[str], for_kubelet: bool) -> Json:
+    """The text, and what commands.py needs to find the values in it."""
+    if for_kubelet:
+        slotted = re.sub(r"(?<!\$)\$++(?=\0\d+\0)", lambda dollars: dollars[0] * 2, slotted)
+    text = SLOT.sub(lambda slot: held[int(slot[1])].replace("$", "$$" if for_kubelet else "$"), slotted)
+    text.encode()
+    return {"text": text, "slotted": slotted, "values": held}
 
 
 def _is_bulky(value: Any) -> bool:

@@ -15,7 +15,7 @@ from kubedag.model.problems import Invalid, Path, Problem
 from kubedag.render.fields import Field
 from kubedag.render.request import Context
 
-CHOOSES = "would let whoever triggers a run choose code, an account, a volume or a Secret."
+_CHOOSES = "would let whoever triggers a run choose code, an account, a volume or a Secret."
 _PLAINLY = re.compile(r"params|run_id|task_instance_key_str|dag_run(\.(conf|run_id))?|(ti|task_instance)\.run_id")
 _BY_RUN_ID = re.compile(r"(run_id|task_instance_key_str)\b.*|(dag_run|ti|task_instance)(\.(run_id|hostname|log_url))?")
 _BY_CONF = re.compile(r"params|dag_run(\.conf)?")
@@ -103,7 +103,12 @@ def _is_enum(schema: object) -> bool:
 def problem(choice: Choice) -> Problem:
     fix = "Give that param an enum" if choice.source.startswith("params.") else "Use a param with an enum"
     way = f', through the XCom of "{choice.task}",' if choice.task else ""
-    return Problem(choice.path, f"{choice.source}{way} {CHOOSES} {fix}, or accept that with | safe.", "UnsafeValue")
+    return Problem(choice.path, f"{choice.source}{way} {_CHOOSES} {fix}, or accept that with | safe.", "UnsafeValue")
+
+
+def always_refuses(found: Problem) -> bool:
+    """True for the problem of a choice that goes through no XCom."""
+    return found.message.partition(" ")[2].startswith(_CHOOSES)
 
 
 def check(choices: Iterable[Choice], context: Context) -> None:

@@ -18,6 +18,10 @@ class Worker:
 
             self._shelf = self._shelf or evaluate.Shelf()
             return evaluate.render(request, self._shelf, self._begin)
+        if request["job"] == "script":
+            from kubedag.render import shell
+
+            return shell.check_all(request["fields"], self._begin)
         if request["job"] == "validate":
             from kubedag.render import params
 

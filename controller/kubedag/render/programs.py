@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from kubedag.render.values import Unfit
@@ -89,6 +90,11 @@ def code_in(words: Sequence[str]) -> dict[int, Language]:
         } | found
         if not _PREFIXES.fullmatch(name) and (at == 0 or program or _SHELLS.fullmatch(name)):
             is_command = False
+    # xargs -I pastes what it reads into its command.
+    marks = [word[2:] or following for word, following in pairwise(words) if word.startswith("-I")]
+    pasted = (each for at, each in found.items() if 0 <= at < len(words) and any(mark in words[at] for mark in marks))
+    if "xargs" in words and (language := next(pasted, None)):
+        found[STDIN] = language
     return found
 
 

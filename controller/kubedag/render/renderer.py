@@ -18,6 +18,7 @@ from kubedag.render.facts import document, facts
 from kubedag.render.fields import Field
 from kubedag.render.marked import Marked
 from kubedag.render.request import Attempt, Context, Launch
+from kubedag.runtime import scripts
 from kubedag.runtime.context import EARLIER
 
 # Few enough that other Dags get their turn between batches, and that a batch stays within the limits.
@@ -103,11 +104,11 @@ class Rendering:
         node = attempt.node
         identity.check(node.reads.choices, context)
         rendered = await self._of_attempt(attempt, context, request)
+        path, bash = (*node.written.path, "bash"), None
+        if node.task.bash is not None:
+            script = rendered.get(path) or {"script": scripts.cleaned(node.task.bash), "values": {}}
+            rendered[path], bash = script, (path, script["script"])
         launch = pod.build(attempt, context, settings, rendered)
-        path = (*node.written.path, "bash")
-        bash = (
-            None if node.task.bash is None else (path, rendered[path]["script"] if path in rendered else node.task.bash)
-        )
         if checks := commands.check(launch.pod, bash):
             job = {"job": "script", "fields": [each.job for each in checks]}
             await self._call((context.run.namespace, context.plan.dag_id), job, [each.path for each in checks], {})

@@ -1,217 +1,281 @@
-"""Puts outside values into a shell script as references to variables, quoted for where each stands.
+"""Puts outside values into a shell script.
 
-A value's text is never part of the script, so a mistake here can garble it but not run it. The exception is where
-bash evaluates what a variable holds, as arithmetic or as a name: there only integers or plain names pass.
+A plain value is pasted. Any other is a reference to a variable, quoted for where it stands. Its text is never part of
+the script, so a mistake in the quotes can garble it but not run it. That leaves the places where text is evaluated:
+arithmetic, names, and the programs of other interpreters. Each value is followed there, also through the script's
+variables, and is refused if it could run.
 """
 
 import re
-from collections.abc import Iterator
-from functools import cache, lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
+from kubedag.model import Json
+from kubedag.render import programs
+from kubedag.render.marked import SLOT
+from kubedag.render.shell_syntax import Script
 from kubedag.render.values import Unfit
+from kubedag.runtime import scripts
 
-_SLOT = re.compile(r"\0(\d+)\0")
-_STAND_IN = re.compile(rb"KUBEDAGSLOT(\d+)X")
-_NUMERIC_TESTS = {b"-eq", b"-ne", b"-lt", b"-le", b"-gt", b"-ge"}
-_NEW_SCRIPT = {"command_substitution", "process_substitution"}
-_TAKE_NAMES = {b"unset", b"read", b"mapfile", b"readarray", b"getopts"}
-_VALUE_OPTIONS = {b"-p", b"-d", b"-i", b"-t", b"-n", b"-N", b"-u"}
+_STAND_IN = "KUBEDAGSLOT"
 _QUOTED = {"bare": '"${%s}"', "double": "${%s}", "single": "'\"${%s}\"'", "ansi": "'\"${%s}\"$'"}
-_PLAIN = {
-    "integer": (r"-?[0-9]+", "is in arithmetic, which takes only integers. Add | int, or check the value's source."),
-    "operand": (r"(-?[0-9]+)?", "goes to a variable that is used in arithmetic, which takes only integers. Add | int."),
-    "name": (r"[A-Za-z0-9_]+", "stands for a name, which takes only letters, digits and '_'. Move it out of the name."),
-    "word": (r"[0-9][0-9.:+-]*", "is in a part of the script that cannot be parsed. Pass it in env."),
+_NAME = re.compile(r"(?<![\w#])[A-Za-z_]\w*", re.ASCII)
+# The shell or the pod fills these, with text that may have come from outside.
+_FILLED = re.compile(r"_|REPLY|MAPFILE|OPTARG|(OLD)?PWD|DIRSTACK|(BASH|KUBEDAG|AIRFLOW)_\w+")
+_READS = re.compile(r"\b(?:read|mapfile|readarray|getopts)\s([^\n;|&<]*)|\bprintf\s+-v\s*(\S+)")
+_ASSIGNS = re.compile(r"(?<![\w$-])(\w+)(?:\[[^\]\n]*\])?[:+]?=(?=(\([^)]*|\S*))")
+_LOOPS = re.compile(r"\b(?:for|select)\s+(\w+)([^\n;]*)")
+_IN_PLACE = "Only a plain value can stand there: letters, digits and _.:/+-."
+_CAUSES = {
+    "arithmetic": "is in arithmetic, where it could run as code. Add | int, or check the value's source.",
+    "name": f"stands for a name, where it could run as code. {_IN_PLACE} Move it out of the name.",
+    "indirect": f"stands for a name, where it could run as code. {_IN_PLACE} Move it out of the name.",
+    "expanded": f"is where bash expands it again, as after >& or in declare -a. {_IN_PLACE} Write &> or NAME=(...).",
+    "unparsed": f'is in a part of the script that cannot be parsed. {_IN_PLACE} Put it in env, and write "$NAME".',
+    "delimiter": "would end a here-document in code that another program runs. Use another delimiter.",
+    "command": "would be split into a program and its arguments. Quote the variable, or accept that with | safe.",
 }
+# What it takes for a variable's text to run a command or to assign to another, where each of these reads it.
+_RUNS = {"arithmetic": r"[\[$`]|(?<![=!<>])=(?!=)", "name": r"\[", "indirect": r"[\[$`\\]", "expanded": r"[$`(\\]"}
 
-_Piece = str | tuple[int, str, bool]
-"""Text; or a value's index, where it stands, and whether arithmetic reads the variable that it is assigned to."""
-_Edits = dict[int, tuple[int, _Piece]]
-"""By where each starts: where it ends, and what goes there."""
+_parsed = lru_cache(64)(Script)
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    text: str | None
+    """None for an XCom in the backend, which only the pod reads."""
+    shared: bool = False
+    """It is large and many pods get it, so it stays out of the script where it can."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Place:
+    start: int
+    end: int
+    index: int
+    pasted: bool
 
 
 def variable(index: int) -> str:
     return f"KUBEDAG_VALUE_{index + 1}"
 
 
-def place(script: str, values: list[object]) -> tuple[str, list[int]]:
-    """The script without its slots, and which of the values it now reads from variables."""
-    if not values:
-        return script, []
-    pieces, used = [], []
-    for piece in _layout(script):
-        if isinstance(piece, str):
-            pieces.append(piece)
+def place(script: str, values: Sequence[Value], held: Mapping[str, Sequence[str]]) -> tuple[str, list[int]]:
+    """The script without its slots, and which of the values it reads from variables.
+
+    `held` has the outside values that the script gets in other ways, by the variable or argument that holds them.
+    """
+    ending = _ends_here_document(script, values)
+    text, places = _pasted(script, values, ending)
+    texts = [values[each.index].text for each in places if each.pasted]
+    risky = {name for name in set(_NAME.findall(" ".join(filter(None, texts)))) if _may_hold_text(name, text, held)}
+    if not (risky or held or len(texts) < len(places)):
+        return text.decode(), []
+    parsed, named = _parsed(text), b"KUBEDAG_VALUE_" in text
+    for each in places:
+        value = values[each.index].text
+        if not each.pasted:
+            if each.index in ending and parsed.program(each.start, ""):
+                raise _refusal(_CAUSES["delimiter"])
+            _check(parsed, each.start, value)
+            _follow(parsed, [*parsed.uses_of_holder(each.start)], parsed.text_before(each.start), value)
+            if named:
+                _follow(parsed, parsed.uses(variable(each.index)), "", value)
+        elif value and (names := risky.intersection(_NAME.findall(value))):
+            _check_name(parsed, each.start, each.end, min(names))
+    for name, several in held.items():
+        uses = parsed.uses_of_argument(int(name)) if name.isdecimal() else parsed.uses(name)
+        for value in several:
+            _follow(parsed, uses, "", value, held)
+    return _with_references(parsed, [each for each in places if not each.pasted], values)
+
+
+def check_all(scripts_given: Sequence[Json], begin: Callable[[int], None]) -> Json:
+    """The sandbox's job for the scripts of commands.py."""
+    for index, each in enumerate(scripts_given):
+        begin(index)
+        try:
+            # These scripts have had their values pasted, so one that needs a reference is refused.
+            if place(each["script"], [Value(text) for text in each["values"]], each["held"])[1]:
+                raise _refusal(_CAUSES["delimiter"])
+        except Unfit as error:
+            return {"problem": [index, str(error), error.reason]}
+    return {"results": []}
+
+
+def _pasted(script: str, values: Sequence[Value], kept: set[int]) -> tuple[bytes, list[_Place]]:
+    """The script with its plain values, and a word that stands in for each of the others."""
+    text, places = bytearray(), []
+    for number, piece in enumerate(SLOT.split(script)):
+        if number % 2 == 0:
+            text += piece.encode()
             continue
-        index, where, operand = piece
-        if operand:
-            _plain(values[index], "operand")
-        if where in _PLAIN:
-            pieces.append(_plain(values[index], where))
-        elif where != "comment":
-            pieces.append(_QUOTED[where] % variable(index))
-            used.append(index)
-    return "".join(pieces), used
+        index, start = int(piece), len(text)
+        value = values[index]
+        pasted = scripts.is_plain(value.text or "") and not value.shared and index not in kept
+        text += (str(value.text) if pasted else _STAND_IN).encode()
+        places.append(_Place(start, len(text), index, pasted))
+    return bytes(text), places
 
 
-def _plain(value: object, where: str) -> str:
-    if not isinstance(value, str) or not re.fullmatch(_PLAIN[where][0], value):
-        raise Unfit(f"a value from outside the Dag {_PLAIN[where][1]}", "UnsafeValue")
-    return value
+def _ends_here_document(script: str, values: Sequence[Value]) -> set[int]:
+    """The values that would end a here-document early, and so turn the rest of it into commands."""
+
+    def filled(text: str) -> str:
+        return SLOT.sub(lambda slot: values[int(slot[1])].text or "", text)
+
+    written = scripts.here_document_delimiters(script)
+    delimiters = written - {filled(each) for each in written if "\0" in each}
+    found: set[int] = set()
+    for line in script.split("\n") if delimiters else ():
+        if "\0" in line and filled(line).lstrip("\t") in delimiters:
+            found.update(map(int, SLOT.findall(line)))
+    return found
 
 
-def evaluated(script: str) -> bool:
-    """Whether a slot is in text that another shell will run."""
-    _, slots = _parse(script)
-    for _, node in slots:
-        command = next((each for each in _ancestors(node) if each.type == "command"), None)
-        text = (command.text or b"") if command else b""
-        if re.match(rb"(eval|trap|ssh)\s|[^\n]*?\b(ba|da|z|k)?sh\s+-\w*c\s+('[^']*|\"[^\"]*|)KUBEDAGSLOT", text):
-            return True
-    return False
+def _refusal(cause: str) -> Unfit:
+    return Unfit(f"a value from outside the Dag {cause}", "UnsafeValue")
 
 
-@cache
-def _parser() -> Parser:
-    return Parser(Language(tree_sitter_bash.language()))
+def _check(script: Script, at: int, value: str | None) -> None:
+    """For a value that was not pasted, where the template puts it."""
+    if (quoting := script.quoting(at)) == "comment" or scripts.is_plain(value or ""):
+        return
+    if where := "unparsed" if quoting == "unparsed" else script.evaluation(at):
+        raise _refusal(_CAUSES[where])
+    _check_program(script, at, "", value)
 
 
-def _parse(script: str) -> tuple[bytes, list[tuple[re.Match[bytes], Node]]]:
-    if "KUBEDAGSLOT" in script:
-        raise Unfit("the word KUBEDAGSLOT is reserved. Use another.")
-    text = _SLOT.sub(r"KUBEDAGSLOT\1X", script).encode()
-    root = _parser().parse(text + b"\n").root_node
-    return text, [(each, root.descendant_for_byte_range(*each.span()) or root) for each in _STAND_IN.finditer(text)]
+def _check_program(script: Script, at: int, before: str, value: str | None) -> None:
+    if found := script.program(at, value or ""):
+        language, text = found
+        if value is None or not programs.stays_text(language, text + before, value):
+            raise programs.refusal(language)
+
+
+def _follow(
+    script: Script, uses: list[int], before: str, value: str | None, held: Mapping[str, object] | None = None
+) -> None:
+    """Checks each place that a value reaches through variables. `before` is what comes first in the variable."""
+    for at, first in _reached(script, tuple(uses), (before + (value or "")).startswith("-")):
+        if where := script.evaluation(at):
+            if value is None or re.search(_RUNS[where], value):
+                raise _refusal(_CAUSES[where])
+            for name in _NAME.findall(value) if where in ("arithmetic", "indirect") else ():
+                if _may_hold_text(name, script.text, held or {}):
+                    raise _named(name)
+        if script.is_split_command(at) and (value is None or re.search(r"\s", value)):
+            raise _refusal(_CAUSES["command"])
+        _check_program(script, at, first + before, value)
 
 
 @lru_cache(256)
-def _layout(script: str) -> tuple[_Piece, ...]:
-    text, slots = _parse(script)
-    edits: _Edits = {}
-    operands: dict[bytes, bool] = {}
-    for match, node in slots:
-        where = _context(node, match.start(), text)
-        body = next((each for each in _ancestors(node) if each.type == "heredoc_body"), None)
-        if not (body and _unquote(body, text, edits)) and where in ("bare", "double"):
+def _reached(script: Script, uses: tuple[int, ...], as_option: bool) -> list[tuple[int, str]]:
+    """Of the places that text reaches from these, those that may run it, each with what has been put before it."""
+    found = dict.fromkeys(uses, "")
+    waiting = list(found)
+    while waiting:
+        at = waiting.pop()
+        for use in script.uses_of_holder(at):
+            if use not in found:
+                found[use] = script.text_before(at) + found[at]
+                waiting.append(use)
+    return [
+        (at, before)
+        for at, before in found.items()
+        if as_option or script.evaluation(at) or script.is_split_command(at) or script.program(at, "")
+    ]
+
+
+def _check_name(script: Script, start: int, end: int, name: str) -> None:
+    """Arithmetic evaluates what a variable holds, so a plain value must not name one that may hold outside text."""
+    if script.quoting(start) == "comment":
+        return
+    reached = [at for at, _ in _reached(script, tuple(script.uses_of_holder(start)), False)]
+    # A value such as `x:y` can start the arithmetic itself, in `${...}`.
+    if any(script.evaluation(at) in ("arithmetic", "indirect") for at in (start, end - 1, *reached)):
+        raise _named(name)
+    if script.follows_open_arithmetic(start) and (script.quoting(start) == "unparsed" or script.program(start, name)):
+        raise _named(name)
+
+
+def _named(name: str) -> Unfit:
+    return _refusal(f"names the variable {name}, whose text would be evaluated and could run as code. Add | int.")
+
+
+def _may_hold_text(name: str, script: bytes, held: Mapping[str, object]) -> bool:
+    """False if a variable holds only numbers, or what the script's author wrote, or nothing."""
+    filled, mentions = _assignments(script)
+    waiting, seen = [name], {name}
+    while waiting:
+        name = waiting.pop()
+        if name in held or name in filled or _FILLED.fullmatch(name):
+            return True
+        waiting += (more := mentions.get(name, set()) - seen)
+        seen |= more
+    return False
+
+
+@lru_cache(16)
+def _assignments(script: bytes) -> tuple[set[str], dict[str, set[str]]]:
+    """The variables that get text which the script does not show, and the names in what each other one is given."""
+    text, mentions = script.decode(), dict[str, set[str]]()
+    filled = {name for words in _READS.findall(text) for name in _NAME.findall("".join(words))}
+    for name, given in (*_ASSIGNS.findall(text), *_LOOPS.findall(text)):
+        if re.match(r'"?\$\(\(| in \$\(seq ', given):
+            continue
+        if re.search(r"""[$`*?]|^\s*$|^("[^"]*|'[^']*)$""", given) or _STAND_IN in given:
+            filled.add(name)
+        mentions.setdefault(name, set()).update(_NAME.findall(given))
+    return filled, mentions
+
+
+def _with_references(script: Script, places: list[_Place], values: Sequence[Value]) -> tuple[str, list[int]]:
+    text, used = script.text, []
+    edits: dict[int, tuple[int, str]] = {}
+    for each in places:
+        quoting = script.quoting(each.start)
+        if quoting == "comment":
+            edits[each.start] = (each.end, "")
+            continue
+        if quoting == "unparsed" or script.evaluation(each.start):  # it was checked, so it is plain
+            edits[each.start] = (each.end, str(values[each.index].text))
+            continue
+        if here_document := script.quoted_here_document(each.start):
+            _unquote(script, *here_document, edits)
+        elif quoting in ("bare", "double"):
             # A `\` or `$` just before the value would otherwise take the reference's first character.
-            before = text[max(0, match.start() - 200) : match.start()]
+            before = text[max(0, each.start - 200) : each.start]
             stem = before.removesuffix(b"$")
             escaped = (len(stem) - len(stem.rstrip(b"\\"))) % 2
             if escaped != before.endswith(b"$") and not before.endswith(b"$$"):
-                edits[match.start() - 1] = (match.start(), "\\" + before[-1:].decode())
-        name = _assigned_to(node) if where in _QUOTED else b""
-        if name and name not in operands:
-            operands[name] = _is_operand(name, list(_ancestors(node))[-1], text)
-        edits[match.start()] = (match.end(), (int(match[1]), where, operands.get(name, False)))
-    pieces: list[_Piece] = []
-    at = 0
+                edits[each.start - 1] = (each.start, "\\" + before[-1:].decode())
+        edits[each.start] = (each.end, _QUOTED[quoting] % variable(each.index))
+        used.append(each.index)
+    pieces, at = [], 0
     for start, (end, piece) in sorted(edits.items()):
         pieces += [text[at:start].decode(), piece]
         at = end
-    return (*pieces, text[at:].decode())
+    return "".join([*pieces, text[at:].decode()]), used
 
 
-def _assigned_to(leaf: Node) -> bytes:
-    """The variable that a value becomes part of, by an assignment or a `for`."""
-    for node in _ancestors(leaf):
-        if node.type in (*_NEW_SCRIPT, "do_group"):
-            break
-        if node.type in ("variable_assignment", "for_statement"):
-            name = node.child_by_field_name("name") or node.child_by_field_name("variable")
-            return (name and name.text) or b""
-    return b""
-
-
-def _is_operand(name: bytes, root: Node, text: bytes) -> bool:
-    """Whether arithmetic reads a variable whole, and not just its length or a part of it."""
-    uses = re.finditer(rb"\$\{%s(?=\}|:?[-=?])|(?<![\w{#])%s(?![\w[])" % ((re.escape(name),) * 2), text)
-    return any(
-        _context(root.descendant_for_byte_range(*use.span()) or root, use.start(), text) == "integer" for use in uses
-    )
-
-
-def _unquote(body: Node, text: bytes, edits: _Edits) -> bool:
+def _unquote(script: Script, start: Node, body: Node, edits: dict[int, tuple[int, str]]) -> None:
     """A quoted here-document expands nothing, so it becomes an unquoted one with its own text escaped."""
-    start = next((each for each in body.parent.children if each.type == "heredoc_start"), None) if body.parent else None
-    word = (start.text or b"").decode() if start else ""
-    if start is None or not re.search(r"['\"\\]", word):
-        return False
-    if start.start_byte not in edits:
-        if not re.fullmatch(r"[\w.-]+", bare := re.sub(r"['\"\\]", "", word)):
-            raise Unfit(f"a here-document with a value needs a plain delimiter. Replace {word} with 'EOF'.")
-        edits[start.start_byte] = (start.end_byte, bare)
-        for special in re.compile(rb"[\\$`]").finditer(text, body.start_byte, body.end_byte):
-            edits[special.start()] = (special.end(), "\\" + special[0].decode())
-    return True
+    if start.start_byte in edits:
+        return
+    word = script.text[start.start_byte : start.end_byte].decode()
+    if not re.fullmatch(r"[\w.-]+", bare := re.sub(r"['\"\\]", "", word)):
+        raise Unfit(f"a here-document with a value needs a plain delimiter. Replace {word} with 'EOF'.")
+    edits[start.start_byte] = (start.end_byte, bare)
+    for special in re.compile(rb"[\\$`]").finditer(script.text, body.start_byte, body.end_byte):
+        edits[special.start()] = (special.end(), "\\" + special[0].decode())
 
 
-def _ancestors(node: Node | None) -> Iterator[Node]:
-    while node is not None:
-        yield node
-        node = node.parent
-
-
-def _context(leaf: Node, at: int, text: bytes) -> str:
-    if leaf.type == "comment":
-        return "comment"
-    quoting, nested = None, False
-    for node in _ancestors(leaf):
-        if node.type == "ERROR":
-            return "word"
-        # What a nested command prints is as good as a value, but the command's own arguments are only text.
-        if not nested and (strict := _strict(node, at, text)):
-            return strict
-        if node.type in _NEW_SCRIPT:
-            nested = True
-        if node.type in (*_NEW_SCRIPT, "expansion"):
-            quoting = quoting or "bare"
-        quoting = quoting or _QUOTES.get(node.type)
-    return quoting or "bare"
-
-
-_QUOTES = {"raw_string": "single", "ansi_c_string": "ansi", "string": "double", "heredoc_body": "double"}
-
-
-def _strict(node: Node, at: int, text: bytes) -> str | None:
-    """`integer` or `name`, if this node makes bash evaluate what stands at that place."""
-    kind, before = node.type, text[node.start_byte : at]
-    if kind in ("arithmetic_expansion", "c_style_for_statement") or before.startswith((b"((", b"$((")):
-        body = node.child_by_field_name("body")
-        arithmetic = kind in ("arithmetic_expansion", "compound_statement", "test_command", "command_substitution")
-        return "integer" if arithmetic or (kind == "c_style_for_statement" and body and at < body.start_byte) else None
-    if kind == "subscript":
-        return "name" if re.search(rb"-\w*A\w*\s+" + re.escape(before.partition(b"[")[0]) + rb"\b", text) else "integer"
-    if kind == "expansion":
-        if re.fullmatch(rb"\$\{[!#]?\w*", before):
-            return "name"
-        return "integer" if re.match(rb"\$\{[\w@*]+(\[[^\]]*\])?:(?![-=+?])", before) else None
-    if kind in ("binary_expression", "unary_expression"):
-        operator = next((each.text for each in node.children if each.type == "test_operator"), None)
-        test = next((each for each in _ancestors(node) if each.type == "test_command"), None)
-        if operator in _NUMERIC_TESTS and test and text.startswith(b"[[", test.start_byte):
-            return "integer"
-        return "name" if operator in (b"-v", b"-R") else None
-    if kind == "array":
-        return "integer" if re.search(rb"[(\s]\[[^\]]*$", before) and b"-A" not in text else None
-    if kind == "variable_assignment":
-        name = re.match(rb"\w*", before)[0]  # type: ignore[index]
-        if b"=" not in before:
-            return "name"
-        declared = rb"\b(declare|local|typeset)\s+(-\w+\s+)*-\w*%s\w*\s[^\n;]*\b" + name + rb"\b"
-        return "integer" if re.search(declared % b"i", text) else "name" if re.search(declared % b"n", text) else None
-    if kind in ("declaration_command", "unset_command"):
-        return None if b"=" in text[next(e for e in node.children if e.end_byte > at).start_byte : at] else "name"
-    if kind == "command" and (words := before.split()):
-        if words[0] == b"let":
-            return "integer"
-        last = words[-1] if before[-1:].isspace() or len(words) < 2 else words[-2]
-        argument = any(e.start_byte <= at < e.end_byte for e in node.children_by_field_name("argument"))
-        if argument and words[0] in _TAKE_NAMES and _VALUE_OPTIONS.isdisjoint(words):
-            return "name"
-        return "name" if words[0] in (b"printf", b"test") and last == b"-v" else None
-    if kind == "heredoc_body" and re.search(rb"\$\(\((?:(?!\)\)).)*$", before, re.DOTALL):
-        return "integer"
-    return None
+def evaluated(script: str) -> bool:
+    """Whether a slot is in text that another program will run."""
+    text, places = _pasted(script, [Value(None)], set())
+    return any(_parsed(text).program(each.start, "") for each in places)

@@ -1,6 +1,7 @@
 """Says what bash does with the text at a place in a script: how it is quoted, what evaluates it, where it is kept."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from functools import cache
 from typing import Literal
@@ -15,8 +16,7 @@ Evaluation = Literal["arithmetic", "name", "indirect", "expanded"]
 
 _NUMERIC_TESTS = {b"-eq", b"-ne", b"-lt", b"-le", b"-gt", b"-ge"}
 _NEW_SCRIPT = {"command_substitution", "process_substitution"}
-_TAKE_NAMES = {b"unset", b"read", b"mapfile", b"readarray", b"getopts"}
-_VALUE_OPTIONS = {b"-p", b"-d", b"-i", b"-t", b"-n", b"-N", b"-u"}
+_TAKE_NAMES = {"unset", "read", "mapfile", "readarray", "getopts"}
 _QUOTES: dict[str, Quoting] = {
     "raw_string": "single",
     "ansi_c_string": "ansi",
@@ -36,6 +36,11 @@ def _parser() -> Parser:
 class Script:
     def __init__(self, text: bytes) -> None:
         self.text = text
+        # A loop in a template can put thousands of values in one command, or through one variable.
+        self._around, self._words = cache(self._ancestors), cache(self._unquoted_words)
+        self._word_nodes, self.uses = cache(self._find_word_nodes), cache(self._find_uses)
+        self._code, self._functions = cache(self._find_code), cache(self._find_functions)
+        self.evaluation, self._has = cache(self._find_evaluation), cache(lambda pattern: re.search(pattern, text))
         self._root = _parser().parse(text + b"\n").root_node
         # tree-sitter misses an expansion that starts an indented line of a here-document.
         indents = [each for each in re.finditer(rb"(?m)^[ \t]+(?=\$)", text) if self._in_body(each.end())]
@@ -51,11 +56,12 @@ class Script:
     def _leaf(self, at: int) -> Node:
         return self._root.descendant_for_byte_range(at, at + 1) or self._root
 
-    def _around(self, at: int) -> Iterator[Node]:
-        node: Node | None = self._leaf(at)
-        while node is not None:
-            yield node
-            node = node.parent
+    def _ancestors(self, at: int) -> list[Node]:
+        """Innermost first. A cursor finds them in one descent, where each `parent` would search from the root."""
+        cursor, found = self._root.walk(), [self._root]
+        while cursor.goto_first_child_for_byte(at) is not None and (node := cursor.node) and node.start_byte <= at:
+            found.append(node)
+        return found[::-1]
 
     def _text(self, node: Node) -> bytes:
         return self.text[node.start_byte : node.end_byte]
@@ -106,7 +112,7 @@ class Script:
     def _is_arithmetic(self, node: Node) -> bool:
         return self.text.startswith((b"((", b"$(("), node.start_byte)
 
-    def evaluation(self, at: int) -> Evaluation | None:
+    def _find_evaluation(self, at: int) -> Evaluation | None:
         """How bash itself evaluates what stands at that place, if it does."""
         for node in self._carriers(at):
             if found := self._evaluation(node, at):
@@ -164,30 +170,28 @@ class Script:
             return "name"
         name = re.split(rb"\W", target)[0]
         declared = rb"\b(declare|local|typeset|readonly)\s+(-\w+\s+)*-\w*%s\w*\s[^\n;]*\b" + name + rb"\b"
-        if re.search(declared % b"i", self.text) or name in (b"RANDOM", b"SRANDOM", b"OPTIND", b"SECONDS"):
+        if self._has(declared % b"i") or name in (b"RANDOM", b"SRANDOM", b"OPTIND", b"SECONDS"):
             return "arithmetic"
-        if re.search(declared % b"n", self.text):
+        if self._has(declared % b"n"):
             return "name"
         if name in (b"PS4", b"BASH_ENV"):
             return "expanded"
         # `declare` reads a string that it assigns to an array as `(...)`, and expands what is inside.
         if node.parent and node.parent.type == "declaration_command" and not value.startswith(b"("):
-            is_array = re.search(declared % b"[aA]", self.text) or re.search(rb"\b%s\+?=\(" % name, self.text)
+            is_array = self._has(declared % b"[aA]") or self._has(rb"\b%s\+?=\(" % name)
             return "expanded" if is_array and b"[" not in target else None
         return None
 
     def _of_builtin(self, command: Node, at: int) -> Evaluation | None:
-        nodes = self._word_nodes(command)
-        words = [self._text(each) for each in nodes if each.end_byte <= at]
-        while words[:1] in ([b"command"], [b"builtin"]):
-            del words[0]
-        if not words or not any(each.start_byte <= at < each.end_byte for each in nodes):
+        words = self._words(command)
+        if not (index := self._word_at(command, at)):
             return None
-        if words[0] == b"let":
+        name, last = words[words[0] in ("command", "builtin")], words[index - 1]
+        if name == "let":
             return "arithmetic"
-        if words[0] in _TAKE_NAMES:
-            return None if b"-" + words[-1][-1:] in _VALUE_OPTIONS and words[-1].startswith(b"-") else "name"
-        return "name" if words[0] in (b"printf", b"test") and words[-1] == b"-v" else None
+        if name in _TAKE_NAMES:
+            return None if re.fullmatch(r"-[a-z]*[pditnNu]", last) else "name"
+        return "name" if name in ("printf", "test") and last == "-v" else None
 
     def program(self, at: int, value: str) -> tuple[programs.Language, str] | None:
         """If the place is in a program that another one runs: its language, and its text before the place."""
@@ -196,17 +200,25 @@ class Script:
                 return language, self.text_before(at)
             if node.type != "command":
                 continue
-            nodes, words = self._word_nodes(node), self._words(node)
-            for index, word in enumerate(nodes):
-                if word.start_byte <= at < word.end_byte:
-                    # A value that starts a word may be an option.
-                    before = _unquoted(self.text[word.start_byte : at])
-                    words[index] = before + value + _unquoted(self.text[at : word.end_byte])
-                    if language := programs.code_in(words).get(index):
-                        return language, self.text_before(at)
-                    if self._prints_arguments(node) and (language := self._runs_stdin(self._piped_to(node))):
-                        return language, self.text_before(at)
+            if (index := self._word_at(node, at)) is None:
+                continue
+            code, start = self._code(node), _unquoted(self.text[self._word_nodes(node)[index].start_byte : at]) + value
+            if start.startswith("-"):  # the value may make an option of its word
+                code = code | programs.code_in([*self._words(node)[:index], start + "x"])
+            language = code.get(index) or (
+                self._runs_stdin(self._piped_to(node)) if self._prints_arguments(node) else None
+            )
+            if language:
+                return language, self.text_before(at)
         return None
+
+    def _word_at(self, command: Node, at: int) -> int | None:
+        nodes = self._word_nodes(command)
+        index = bisect(nodes, at, key=lambda each: each.end_byte)
+        return index if index < len(nodes) and nodes[index].start_byte <= at else None
+
+    def _find_code(self, command: Node) -> dict[int, programs.Language]:
+        return programs.code_in(self._words(command))
 
     def text_before(self, at: int) -> str:
         """The part of the same word, or of the same here-document, that comes first."""
@@ -227,12 +239,12 @@ class Script:
         return False
 
     def _runs_stdin(self, commands: list[Node]) -> programs.Language | None:
-        found = (programs.code_in(self._words(each)).get(programs.STDIN) for each in commands)
+        found = (self._code(each).get(programs.STDIN) for each in commands)
         return next(filter(None, found), None)
 
     def _prints_arguments(self, command: Node) -> bool:
-        name, *arguments = self._words(command) or [""]
-        return name == "echo" or (name == "printf" and not re.search(r"%[\d.]*[qdif]", "".join(arguments[:1])))
+        name, *arguments = self._words(command)[:2] or [""]
+        return name == "echo" or (name == "printf" and not re.search(r"%[\d.]*[qdif]", "".join(arguments)))
 
     def _readers(self, redirect: Node) -> list[Node]:
         """The command that reads a here-document or a here-string, and those that `cat` passes it on to."""
@@ -253,7 +265,7 @@ class Script:
         changes = (at for at, each in enumerate(found) if self._words(each)[:1] not in (["cat"], ["tee"]))
         return found[: next(changes, len(found)) + 1]
 
-    def _word_nodes(self, command: Node) -> list[Node]:
+    def _find_word_nodes(self, command: Node) -> list[Node]:
         nodes = [*command.children_by_field_name("name"), *command.children_by_field_name("argument")]
         # tree-sitter takes the words after a redirection for more of its targets.
         statement = command.parent
@@ -264,7 +276,7 @@ class Script:
                 nodes += _targets(redirect)[1:]
         return nodes
 
-    def _words(self, command: Node) -> list[str]:
+    def _unquoted_words(self, command: Node) -> list[str]:
         return [_unquoted(self._text(each)) for each in self._word_nodes(command)]
 
     def uses_of_holder(self, at: int) -> Iterator[int]:
@@ -288,8 +300,7 @@ class Script:
 
     def _uses_of_argument(self, command: Node, at: int) -> Iterator[int]:
         words = self._words(command)
-        index = sum(each.end_byte <= at for each in self._word_nodes(command))
-        if not 0 < index < len(words):
+        if not (index := self._word_at(command, at)):
             return
         if words[:2] == ["printf", "-v"] and index > 2 and not re.search(r"%[\d.]*[qdif]", words[3]):
             yield from self.uses(words[2])
@@ -298,16 +309,22 @@ class Script:
         elif self._prints_arguments(command):
             for each in self._piped_to(command):
                 yield from self._uses_of_read(self._words(each))
-        name = re.escape(words[0].encode())
-        for defined in re.finditer(rb"\bfunction\s+%s\b|(?<![\w-])%s\s*\(\s*\)" % (name, name), self.text):
-            for node in self._around(defined.start()):
-                if node.type == "function_definition":
-                    yield from (use for use in self.uses_of_argument(index) if node.start_byte < use < node.end_byte)
+        for node in self._functions(words[0]):
+            yield from (use for use in self.uses_of_argument(index) if node.start_byte < use < node.end_byte)
 
-    def uses_of_argument(self, number: int) -> Iterator[int]:
-        return (use for name in (str(number), "@", "*") for use in self.uses(name))
+    def _find_functions(self, name: str) -> list[Node]:
+        word = re.escape(name.encode())
+        found = re.finditer(rb"\bfunction\s+%s\b|(?<![\w-])%s\s*\(\s*\)" % (word, word), self.text)
+        nodes = (node for each in found for node in self._around(each.start())[:2])
+        return [node for node in nodes if node.type == "function_definition"]
 
-    def uses(self, name: str) -> Iterator[int]:
+    def uses_of_argument(self, number: int) -> list[int]:
+        return [use for name in (str(number), "@", "*") for use in self.uses(name)]
+
+    def _find_uses(self, name: str) -> list[int]:
+        return list(self._reads(name))
+
+    def _reads(self, name: str) -> Iterator[int]:
         """Where a variable's text is read. Its length, and the quoted form that `@Q` gives, are not its text."""
         word = re.escape(name.encode())
         for use in re.finditer(
