@@ -4,12 +4,14 @@ import secrets
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
+from kubedag.archive.history import Unavailable
 from kubedag.client.finding import (
     Missing,
     Place,
     find_dag,
     find_run,
     is_archived,
+    logical_date,
     name_of,
     recent_runs,
     run_named,
@@ -29,7 +31,7 @@ from kubedag.model.kinds import DAG_RUN
 from kubedag.model.parsing import parse
 from kubedag.model.problems import Invalid, KubedagError
 from kubedag.model.run import Acknowledgement, Request, State
-from kubedag.reconcile.ports import Refused
+from kubedag.reconcile.ports import ApiError, Refused
 
 MOST_RETURNING = 1000
 
@@ -83,14 +85,27 @@ async def choose_runs(
     last = datetime.max.replace(tzinfo=UTC) if end is None else timetable.parse(end, ("--to",), end_of_day=True)
     if last < first:
         raise KubedagError(f"--to ({stamp(last)}) is before --from ({stamp(first)}). Swap them.")
-    chosen = await runs_between(place, word, first, last)
+    chosen = _one_for_each_date(place, await runs_between(place, word, first, last))
     if (count := sum(map(is_archived, chosen))) > MOST_RETURNING:
         raise KubedagError(
             f"that range has {count:,} archived runs, and {MOST_RETURNING:,} can come back at once. Narrow it."
         )
     if chosen:
-        return chosen[::-1]
+        return chosen
     raise Missing(f"{word} has no run with a logical date in that range. See: kubedag runs {word}")
+
+
+def _one_for_each_date(place: Place, runs: list[Json]) -> list[Json]:
+    """By logical date. An archived run gives way to a later run of its date, beside which it could not come back."""
+    ordered = sorted(runs, key=lambda run: run["metadata"]["creationTimestamp"])
+    ordered.sort(key=lambda run: (logical_date(run), not is_archived(run)))
+    latest, chosen = {logical_date(run): run for run in ordered}, []
+    for run in ordered:
+        if is_archived(run) and (successor := latest[logical_date(run)]) is not run:
+            place.notice(f"{name_of(run)} is left alone: the later run {name_of(successor)} has its date.")
+        else:
+            chosen.append(run)
+    return chosen
 
 
 async def previews(plans: Plans, runs: list[Json], request: Request) -> list[Preview]:
@@ -147,16 +162,23 @@ async def send(place: Place, run: Json, request: Request) -> Json:
 
 
 async def send_to_all(place: Place, runs: list[Json], request: Request) -> list[Json]:
-    """An error says how far it got, since a second clear would run those runs twice."""
+    """One run's trouble does not stop the rest. An error says what stands, or a second clear would run it twice."""
     sent: list[Json] = []
+    missed: list[str] = []
     for run in runs:
         try:
             sent.append(await send(place, run, request))
         except KubedagError as error:
-            if not sent:
+            concerns_all = isinstance(error, Unavailable | ApiError) and getattr(error, "code", 0) not in (404, 409)
+            if len(runs) == 1 or (concerns_all and not sent):
                 raise
-            done = f"The request stands for the {len(sent):,} before it, up to {name_of(sent[-1])}."
-            raise KubedagError(f"stopped at {name_of(run)}: {str(error).rstrip('.')}. {done}") from error
+            cause = f"{name_of(run)}: {str(error).rstrip('.')}."
+            if concerns_all:
+                done = f"The request stands for the {len(sent):,} before it, up to {name_of(sent[-1])}."
+                raise KubedagError(" ".join([f"stopped at {cause}", done, *missed])) from error
+            missed.append(f"It did not reach {cause}")
+    if missed:
+        raise KubedagError("\n".join([f"the request stands for {len(sent):,} of {len(runs):,} runs.", *missed]))
     return sent
 
 

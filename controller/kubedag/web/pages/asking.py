@@ -41,7 +41,7 @@ async def _has_changed(visit: Visit, run: Json) -> bool | None:
 
 
 async def _send(place: Place, runs: list[Json], request: Request) -> str:
-    sent = [await requests.send(place, run, request) for run in runs]
+    sent = await requests.send_to_all(place, runs, request)
     try:
         async with asyncio.timeout(ANSWER_SECONDS):
             answers = [(await requests.acknowledgement(place, run, request))[1] for run in sent]
