@@ -15,7 +15,9 @@ from cronsim import CronSim, CronSimError
 
 from kubedag.engine.cron import Cron
 from kubedag.engine.cronline import CronLine
+from kubedag.model.problems import Invalid
 from tests.engine.test_timetable_properties import CHANGES
+from tests.render.harness import plan_of
 
 LINES, PARTS, TICKS = int(os.environ.get("CRON_LINES", "200")), 4, 6
 MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
@@ -160,3 +162,19 @@ def test_where_the_referees_differ(line, expected):
     found = [f"{each:%m-%dT%H:%M}" for each in wall_times(line, at("2026-03-01"), backwards=False)]
     assert found[: len(expected.split())] == expected.split()
     CronLine(line).check_steps()
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("*/90 * * * *", "the minute has only 60 values.*the duration 90m"),
+        ("5,0-59/61 * * * *", "the duration 61m"),
+        ("0 6/36 * * *", "the duration 36h"),
+        ("0 0 */45 * *", "the duration 45d"),
+        ("0 0 1 */18 *", "the month has only 12 values"),
+        ("0 0 * * */14", "the duration 14d"),
+    ],
+)
+def test_a_step_longer_than_its_field_is_refused(line, said):
+    with pytest.raises(Invalid, match=f"spec.schedule: .*{said}"):
+        plan_of({"id": "a", "empty": {}}, schedule=line)

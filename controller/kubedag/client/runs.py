@@ -31,8 +31,10 @@ class Plans:
         self._known: dict[str, Plan] = {}
 
     async def current(self, dag: Json) -> Plan:
+        from kubedag.render.checks import check_strictly
+
         try:
-            return await self._compile(dag_id_of(dag), dag["spec"])
+            return check_strictly(await self._compile(dag_id_of(dag), dag["spec"]))
         except Invalid as error:
             raise KubedagError(f"the Dag {name_of(dag)} is not valid: {error}") from error
 
@@ -49,7 +51,7 @@ class Plans:
 
         name = snapshots.snapshot_of(dag_id, spec).name
         if name not in self._known:
-            self._known[name] = await compile_dag(dag_id, spec, self.renderer)
+            self._known[name] = await compile_dag(dag_id, spec, self.renderer, strict=False)
         return self._known[name]
 
 

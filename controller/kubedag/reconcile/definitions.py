@@ -15,7 +15,7 @@ from kubedag.model.run import Snapshot
 from kubedag.reconcile import snapshots
 from kubedag.reconcile.ports import Clock, Refused, Store
 from kubedag.reconcile.records import Checked, DagRecord
-from kubedag.render.checks import compile_dag
+from kubedag.render.checks import check_strictly, compile_dag
 from kubedag.render.request import Renderer
 
 RECENT_TASKS = 20_000
@@ -52,7 +52,7 @@ class Definitions:
         async with self.lock(snapshot.name):
             if known := self._by_name.get(snapshot.name):
                 return known
-            plan = await compile_dag(dag_id, spec, self._renderer)
+            plan = await compile_dag(dag_id, spec, self._renderer, strict=False)
             definition = self._by_name[snapshot.name] = Definition(plan, timetable_for(plan.spec), snapshot)
         self._recent.append(definition)
         self._recent_tasks += len(plan.nodes)
@@ -69,10 +69,10 @@ class Definitions:
         spec = dag.spec
         try:
             definition = await self._compile(dag.dag_id, spec, snapshots.snapshot_of(dag.dag_id, spec))
+            plan = check_strictly(definition.plan)
         except Invalid as error:
             dag.checked = Checked(invalid=Invalid(*error.problems))
             raise
-        plan = definition.plan
         late_after = tuple(dict.fromkeys(limit for limit, _ in plan.late_hooks))
         dag.checked = Checked(
             None, definition.timetable, definition.snapshot.name, len(plan.nodes), plan.spec.assets, late_after
@@ -93,7 +93,8 @@ class Definitions:
         if (known := self._by_name.get(snapshot.name)) and known.snapshot == snapshot:
             return known
         if dag and snapshots.snapshot_of(dag_id, dag.spec) == snapshot:
-            with suppress(Refused):  # it was stored when the run was pinned
-                await self.pin(dag)
-            return await self.current(dag)
+            with suppress(Invalid):  # an earlier release may have taken what is now refused
+                with suppress(Refused):  # it was stored when the run was pinned
+                    await self.pin(dag)
+                return await self.current(dag)
         return await self._compile(dag_id, await snapshots.load(self._store, namespace, snapshot), snapshot)

@@ -31,15 +31,18 @@ _KEYWORDS = frozenset(
 _INSTANCES_A_TASK = 20  # checking a task costs about as much as deciding this many instances
 
 
-async def compile_dag(dag_id: str, raw_spec: Json, renderer: Renderer) -> Plan:
-    """Raises Invalid, with as many of the Dag's problems as can be told at once."""
+async def compile_dag(dag_id: str, raw_spec: Json, renderer: Renderer, *, strict: bool = True) -> Plan:
+    """Raises Invalid, with as many of the Dag's problems as can be told at once.
+
+    Without `strict` it takes what an earlier release took, since runs may be pinned to that.
+    """
     tasks = raw_spec.get("tasks")
     size = len(tasks) * _INSTANCES_A_TASK if isinstance(tasks, list) else 0
     await aside(size, _check_nesting, raw_spec)
     spec = await aside(size, parse, DagSpec, raw_spec)
     problems: list[Problem] = []
     try:
-        timetable_for(spec)
+        timetable_for(spec, strict=strict)
     except Invalid as error:
         problems += error.problems
     try:
@@ -53,6 +56,12 @@ async def compile_dag(dag_id: str, raw_spec: Json, renderer: Renderer) -> Plan:
         problems += error.problems
     if problems:
         raise Invalid(*dict.fromkeys(problems))
+    return plan
+
+
+def check_strictly(plan: Plan) -> Plan:
+    """What `strict` adds, for a plan that was compiled without it."""
+    timetable_for(plan.spec, strict=True)
     return plan
 
 

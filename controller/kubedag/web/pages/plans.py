@@ -31,7 +31,8 @@ class Compiler:
 
     async def _compile(self, key: tuple[str, str], spec: Json) -> Plan:
         async with self._turn:
-            plan = self._plans[key] = self._plans.get(key) or await compile_dag(key[0], spec, self.renderer)
+            plan = self._plans.get(key) or await compile_dag(key[0], spec, self.renderer, strict=False)
+            self._plans[key] = plan
             while len(self._plans) > 1 and sum(len(each.nodes) for each in self._plans.values()) > KEPT_TASKS:
                 del self._plans[next(iter(self._plans))]
             return plan
