@@ -1568,10 +1568,10 @@ spec:
                               type: string
                               description: 'A task or a group. Without it: the whole run.'
                             executionDelta:
-                              minimum: 0
-                              pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d|w))+$|^[0-9]+$
+                              pattern: ^-?([0-9]+(\.[0-9]+)?(ms|s|m|h|d|w))+$|^-?[0-9]+$
                               x-kubernetes-int-or-string: true
-                              description: Look at the run whose logical date is this much earlier than ours.
+                              description: Look at the run whose logical date is this much earlier than ours; later, if it
+                                is negative. Across a change of clocks it goes by the other Dag's schedule.
                             logicalDate:
                               type: string
                               description: 'Look at the run with this logical date. Without either: the same as ours.'

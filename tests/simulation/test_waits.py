@@ -2,7 +2,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from kubedag.model.kinds import DAG_RUN
+from kubedag.model.kinds import DAG, DAG_RUN
 from tests.simulation.calm import work
 from tests.simulation.loop import EPOCH
 
@@ -174,3 +174,68 @@ def test_a_default_execution_timeout_does_not_end_a_wait(world):
     world.trigger("d", "r")
     world.wait(600)
     assert world.task("r", "w")["state"] == "deferred"
+
+
+BERLIN = {"timezone": "Europe/Berlin", "startDate": "2025-01-01", "catchup": True, "paused": True}
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "delta", "date", "expected"),
+    [
+        pytest.param("0 6 * * *", "0 6 * * *", "1d", "03-30T04:00", "03-29T05:00", id="spring"),
+        pytest.param("0 6 * * *", "0 6 * * *", "24h", "10-26T05:00", "10-25T04:00", id="autumn"),
+        pytest.param("0 6 * * *", "0 6 * * *", "1w", "04-02T04:00", "03-26T05:00", id="a-week"),
+        pytest.param("0 6 * * *", "0 6 * * *", "-1d", "03-29T05:00", "03-30T04:00", id="ahead"),
+        pytest.param("0 6 * * *", "0 22 * * *", "8h", "03-30T04:00", "03-29T21:00", id="hours-over-the-night"),
+        pytest.param("0 6 * * *", "0 5,6 * * *", "1d", "03-30T04:00", "03-29T05:00", id="both-dates-exist"),
+        pytest.param("0 6 * * *", None, "1d", "03-30T04:00", "03-29T05:00", id="other-has-no-schedule"),
+        pytest.param(None, "0 6 * * *", "1d", "03-30T04:00", "03-29T05:00", id="own-has-no-schedule"),
+        pytest.param("30 2 * * *", "30 2 * * *", "1d", "03-30T01:30", "03-29T01:30", id="from-a-skipped-time"),
+        pytest.param("30 2 * * *", "30 2 * * *", "1d", "03-31T00:30", "03-30T01:30", id="to-a-skipped-time"),
+        pytest.param("30 2 * * *", "30 2 * * *", "1d", "10-26T01:30", "10-25T00:30", id="from-a-repeated-time"),
+        pytest.param("30 2 * * *", "30 2 * * *", "1d", "10-27T01:30", "10-26T01:30", id="to-a-repeated-time"),
+        pytest.param("@hourly", "@hourly", "1h", "03-30T01:00", "03-30T00:00", id="hours-are-real-time"),
+        pytest.param("@hourly", "@hourly", "1d", "03-30T04:00", "03-29T04:00", id="and-so-are-their-days"),
+        pytest.param("1d", "1d", "1d", "03-30T23:00", "03-29T23:00", id="durations-are-real-time"),
+    ],
+)
+def test_a_delta_across_a_change_of_clocks(world, own, other, delta, date, expected):
+    future = {"startDate": "2030-01-01"} if own else {}
+    waiter = wait(task={"dag": "other", "executionDelta": delta})
+    world.dag("d", waiter, timezone="Europe/Berlin", schedule=own, **future)
+    world.trigger("d", "r", logicalDate=f"2025-{date}Z")
+    world.wait(5)
+    world.dag("other", work("a"), schedule=other, **BERLIN)
+    world.wait(5)
+    assert world.task("r", "w")["awaits"]["logicalDate"] == f"2025-{expected}:00Z"
+    assert "never" not in world.task("r", "w")["message"]
+    world.edit(DAG, "other", paused=False, maxActiveRuns=1, startDate=f"2025-{expected}Z", endDate=f"2025-{expected}Z")
+    if not other:
+        world.trigger("other", "o", logicalDate=f"2025-{expected}Z")
+    world.wait(10)
+    assert world.status("r")["state"] == "success"
+
+
+@pytest.mark.parametrize(
+    ("other", "said"),
+    [
+        ({"schedule": "0 6 * * *"}, "never has that date (the nearest are 2025-05-31T06:00:00Z and"),
+        ({"schedule": "0 0 * * MON-FRI"}, "never has that date"),
+        ({"schedule": "7h", "startDate": "2025-05-31", "catchup": True}, "never has that date."),
+        ({"schedule": "@once", "startDate": "2025-01-01"}, "never has that date."),
+        ({"schedule": "@daily", "startDate": "2025-06-02", "catchup": True}, "before the startDate of other"),
+        ({"schedule": "@daily", "endDate": "2025-05-31"}, "after the endDate of other"),
+        ({"schedule": "@daily"}, "has passed that date"),
+        ({}, "other has no schedule"),
+        ({"schedule": "often"}, "other is stalled"),
+        ({"schedule": "@daily", "startDate": "2025-01-01", "catchup": True}, "is success; the Dag other is paused"),
+    ],
+)
+def test_a_wait_says_when_the_other_schedule_will_not_make_its_run(world, other, said):
+    world.dag("d", wait(task={"dag": "other"}))
+    world.trigger("d", "r", logicalDate="2025-06-01")
+    world.wait(5)
+    world.dag("other", work("a"), paused=True, **other)
+    world.wait(5)
+    assert said in world.task("r", "w")["message"]
+    assert world.writes_during(3600) == 0

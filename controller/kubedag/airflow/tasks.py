@@ -246,7 +246,8 @@ class Task:
 
     def _plain(self, kind: type[BaseOperator], arguments: Json) -> BaseOperator:
         if kind is waiting.ExternalTaskSensor and waits.stays(arguments, self._choices):
-            return self._made(waiting.HttpSensor, waits.on_airflow(arguments, self._choices, self._notes))
+            asking = waits.on_airflow(arguments, self._dag["timetable"], self._choices, self._notes)
+            return self._made(waiting.HttpSensor, asking)
         if issubclass(kind, _WAITS):
             self._notes.extend(dropped(name) for name in ("mode", "poke_interval") if name in arguments)
         if isinstance(script := arguments.get("bash_command"), str):

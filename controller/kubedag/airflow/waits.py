@@ -1,6 +1,7 @@
 """ExternalTaskSensor, for a DAG that is here and for one that stays on Airflow."""
 
 import json
+from contextlib import suppress
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from urllib.parse import quote
@@ -9,6 +10,7 @@ from kubedag.airflow.choices import Choices
 from kubedag.airflow.extractor.hiding import MARK
 from kubedag.airflow.notes import Note
 from kubedag.compiler.values import present
+from kubedag.engine.cronline import CronLine
 from kubedag.model.base import Json
 from kubedag.sdk.errors import DefinitionError
 
@@ -44,11 +46,20 @@ def stays(arguments: Json, choices: Choices) -> bool:
     return any(fnmatchcase(str(arguments["external_dag_id"]), each) for each in choices.staying)
 
 
-def on_airflow(arguments: Json, choices: Choices, notes: list[Note]) -> Json:
+def _earlier(delta: timedelta, timetable: Json) -> str:
+    """As `executionDelta` does, whole days of a cron line with fixed hours go by the clock."""
+    zone = timetable.get("timezone", "UTC")
+    with suppress(KeyError, ValueError):
+        if "/" in zone and not delta % timedelta(days=1) and not CronLine(timetable["expression"]).every_hour:
+            return f"(logical_date.in_timezone({zone!r}).subtract(days={delta.days}).in_timezone('UTC'))"
+    return f"(logical_date - macros.timedelta(seconds={delta / timedelta(seconds=1):.15g}))"
+
+
+def on_airflow(arguments: Json, timetable: Json, choices: Choices, notes: list[Note]) -> Json:
     """The arguments of the SDK's HttpSensor that asks Airflow's REST API."""
     dag, task, date = arguments["external_dag_id"], arguments.get("external_task_id"), "logical_date"
     if delta := arguments.get("execution_delta"):
-        date = f"(logical_date - macros.timedelta(seconds={delta / timedelta(seconds=1):.15g}))"
+        date = _earlier(delta, timetable)
     elif written := arguments.get("logical_date"):
         date = written.removeprefix("{{ ").removesuffix(".isoformat() }}")
     moment, old = f"{{{{ {date}.strftime('%Y-%m-%dT%H:%M:%S.%fZ') }}}}", choices.release < (3, 0)

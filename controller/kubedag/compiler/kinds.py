@@ -182,13 +182,10 @@ def _delta(task: waiting.TimeDeltaSensor, write: Writer) -> Json:
 @block.register
 def _external(task: waiting.ExternalTaskSensor, write: Writer) -> Json:
     delta, date = task.execution_delta, write.text(task.logical_date)
-    if delta and delta.total_seconds() < 0:
-        date = f"{{{{ (logical_date + macros.timedelta(seconds={-delta.total_seconds():.15g})).isoformat() }}}}"
-        delta = None
     other = present(
         dag=write.text(task.external_dag_id),
         id=write.text(task.external_task_id),
-        executionDelta=duration(delta),
+        executionDelta=f"-{duration(-delta)}" if delta and delta.total_seconds() < 0 else duration(delta),
         logicalDate=date,
         allowedStates=list(task.allowed_states or ()),
         failedStates=list(task.failed_states or ()),

@@ -43,10 +43,12 @@ class Timetable:
     """That of a Dag with no schedule. The others build on it."""
 
     scheduled = False
+    follows_clock = False
+    """Its ticks are at fixed times of day in its zone, whatever the offset."""
 
     def __init__(self, bounds: _Bounds) -> None:
         self._bounds = bounds
-        self.zone = bounds.zone
+        self.zone, self.start, self.end = bounds.zone, bounds.start, bounds.end
 
     def next(
         self, last: datetime | None, now: datetime, *, since: datetime | None = None, last_end: datetime | None = None
@@ -165,6 +167,7 @@ class _ByCron(_Periodic):
     def __init__(self, bounds: _Bounds, cron: Cron) -> None:
         super().__init__(bounds)
         self._cron = cron
+        self.follows_clock = not cron.line.every_hour
 
     def before(self, logical_date: datetime) -> datetime | None:
         return self._cron.before(logical_date.astimezone(UTC))

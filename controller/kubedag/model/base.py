@@ -60,6 +60,12 @@ def parse_duration(value: object) -> timedelta:
     raise ValueError(f"{value!r} is not a duration. Write it as 90s, 1h30m, 2d, 500ms or whole seconds.")
 
 
+def _parse_signed_duration(value: object) -> timedelta:
+    text = str(value)
+    negative = isinstance(value, str | int) and text.startswith("-")
+    return -parse_duration(text[1:]) if negative else parse_duration(value)
+
+
 def format_duration(value: timedelta) -> str:
     text: str = durationpy.to_str(value)
     return text
@@ -93,6 +99,12 @@ Duration = Annotated[
     PlainValidator(parse_duration),
     PlainSerializer(format_duration),
     WithJsonSchema({**INT_OR_STRING, "pattern": DURATION, "minimum": 0}),
+]
+SignedDuration = Annotated[
+    timedelta,
+    PlainValidator(_parse_signed_duration),
+    PlainSerializer(format_duration),
+    WithJsonSchema({**INT_OR_STRING, "pattern": DURATION.replace("^", "^-?")}),
 ]
 Id = Annotated[str, Field(min_length=1, max_length=limits.ID_LENGTH), AfterValidator(_airflow_id)]
 Text = Annotated[

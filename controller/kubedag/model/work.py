@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 
-from kubedag.model.base import ANYTHING, Duration, Flag, Json, Model, Text
+from kubedag.model.base import ANYTHING, Duration, Flag, Json, Model, SignedDuration, Text
 from kubedag.model.exact import Exact, HoldsValues
 
 Anything = Annotated[Any, WithJsonSchema(ANYTHING)]
@@ -157,8 +157,9 @@ class OtherTask(Model):
     """Its `dagId`."""
     id: str | None = None
     """A task or a group. Without it: the whole run."""
-    execution_delta: Duration | None = None
-    """Look at the run whose logical date is this much earlier than ours."""
+    execution_delta: SignedDuration | None = None
+    """Look at the run whose logical date is this much earlier than ours; later, if it is negative. Across a change of
+    clocks it goes by the other Dag's schedule."""
     logical_date: str | None = None
     """Look at the run with this logical date. Without either: the same as ours."""
     allowed_states: list[Awaited] = Field(default_factory=lambda: list[Awaited](["success"]))

@@ -92,7 +92,7 @@ class Decider:
     async def _settle(self, run: Copy, tasks: Tasks, facts: Facts) -> None:
         board, renderer = tasks.board, self._shared.renderer
         while True:
-            await self.others.observe(board, facts)
+            await self.others.observe(board, tasks.definition.timetable, facts)
             for key in board.wait_timers.take_due(facts.now):
                 waits.on_timer(board, key, board.plan.nodes[split_key(key)[0]], facts)
             mappers = await aside(

@@ -3,22 +3,24 @@
 import json
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
-from kubedag.engine import waits
+from kubedag.engine import other_dates, waits
 from kubedag.engine.board import Board
 from kubedag.engine.entries import restated
 from kubedag.engine.facts import Facts
 from kubedag.engine.plan import Node
 from kubedag.engine.sighting import QUOTA_EXCEEDED, Outcome
 from kubedag.engine.timers import Timers
+from kubedag.engine.timetable import Timetable
 from kubedag.model import names
 from kubedag.model.base import stamp
+from kubedag.model.dag import DagStatus
 from kubedag.model.exact import outlined
 from kubedag.model.problems import Invalid, Problem, suggest
 from kubedag.model.run import RETURN_VALUE, State, Target
-from kubedag.model.work import TriggerDag
+from kubedag.model.work import OtherTask, TriggerDag
 from kubedag.reconcile.answers import send_request
 from kubedag.reconcile.inputs import Inputs, load_entries
 from kubedag.reconcile.ports import QuotaFull, Refused
@@ -29,6 +31,16 @@ from kubedag.render.request import RunFacts
 
 TRIGGERS_IN_A_PASS = 32
 RETRY_QUOTA = timedelta(seconds=10)
+
+
+@dataclass(frozen=True, slots=True)
+class _Seen:
+    """What a wait for another Dag has found."""
+
+    target: Target
+    topics: list[Topic]
+    states: list[str]
+    problem: str | None
 
 
 class Others:
@@ -91,40 +103,65 @@ class Others:
         await shared.create_run(dag, name, outlined(spec))
         return name
 
-    async def observe(self, board: Board, facts: Facts) -> None:
+    async def observe(self, board: Board, timetable: Timetable, facts: Facts) -> None:
         """Looks at the runs that have changed, and at those that are newly waited for."""
         due: dict[str, None] = {}
         for topic in self._shared.watchlist.take_news(self._uid):
             self._keys[topic] = {key: None for key in self._keys[topic] if key in board.waits}
             due |= self._keys[topic]
         new, board.newly_awaiting = board.newly_awaiting, []
-        for key in new:
-            if key in board.waits and (target := board.entries[key].awaits):
-                if awaited := self._topic(board, key, target):
-                    self._shared.watchlist.watch(self._uid, awaited)
-                    self._keys[awaited][key] = due[key] = None
-                else:
-                    self.untriggered[key] = None
-        seen: dict[Target, tuple[list[str], str | None]] = {}
-        for key in due:
-            target, node = board.entries[key].awaits, board.node(key)
-            if key not in board.waits or not target or not node:
+        seen: dict[tuple[str, Target], _Seen] = {}
+        for key in due | dict.fromkeys(new):
+            entry, node = board.entries.get(key), board.node(key)
+            if key not in board.waits or not entry or not (target := entry.awaits) or not node:
                 continue
             if target.run:
+                self._watch(key, [(self._namespace, target.run)])
                 self._follow_triggered(board, key, node, target.run, facts)
-            elif node.task.wait_for:
-                seen[target] = seen.get(target) or await self._states(target)
-                waits.on_states(board, key, node, *seen[target], facts)
+            elif (wait := node.task.wait_for) and wait.task:
+                found = seen.get((node.id, target)) or await self._look(key, target, wait.task, timetable, facts)
+                seen[node.id, target] = found
+                self._watch(key, found.topics)
+                if found.target != target:
+                    board.put(key, replace(entry, awaits=found.target))
+                waits.on_states(board, key, node, found.states, found.problem, facts)
+            else:
+                self.untriggered[key] = None
 
-    def _topic(self, board: Board, key: str, target: Target) -> Topic | None:
-        if target.run:
-            return self._namespace, target.run
-        node = board.node(key)
-        return (
-            (self._namespace, target.dag, target.logical_date)
-            if node and node.task.wait_for and target.logical_date
-            else None
-        )
+    def _watch(self, key: str, topics: list[Topic]) -> None:
+        for topic in topics:
+            self._shared.watchlist.watch(self._uid, topic)
+            self._keys[topic][key] = None
+
+    async def _look(self, key: str, target: Target, wait: OtherTask, own: Timetable, facts: Facts) -> _Seen:
+        """It watches before it reads, so that no change is missed."""
+        world, place = self._shared.world, (self._namespace, target.dag)
+        self._watch(key, [(*place, None)])
+        dag = world.family_of(*place).dag
+        if dag and not dag.checked:
+            with suppress(Invalid):
+                await self._shared.definitions.current(dag)
+        other = dag.checked.timetable if dag and dag.checked else None
+        assert target.logical_date
+        dates = [target.logical_date]
+        if wait.execution_delta and facts.logical_date:
+            dates = other_dates.candidates(facts.logical_date, wait.execution_delta, own, other)
+        topics: list[Topic] = [(*place, date) for date in (None, *dates)]
+        self._watch(key, topics)
+
+        family = world.family_of(*place)
+        last = DagStatus.model_validate(dag.status).last_scheduled if dag else None
+        with_run = {date for date in dates if family.rival("", date) or world.gone(*place, date)}
+        date = next((each for each in dates if each in with_run or (other and other.at(each, last))), dates[0])
+        target = replace(target, logical_date=date)
+        if date in with_run:
+            return _Seen(target, topics, *await self._states(target))
+        if not dag or not other:
+            missing = f"no Dag here has the id {target.dag}"
+            return _Seen(target, topics, [], f"the Dag {target.dag} is stalled" if dag else missing)
+        born = datetime.fromisoformat(dag.metadata["creationTimestamp"])
+        never = other_dates.why_never(target.dag, other, date, last, born, facts.now)
+        return _Seen(target, topics, [], never or (f"the Dag {target.dag} is paused" if dag.paused else None))
 
     def _follow_triggered(self, board: Board, key: str, node: Node, name: str, facts: Facts) -> None:
         run, wait = (
@@ -144,14 +181,13 @@ class Others:
         waits.end(board, key, node, outcome, facts)
 
     async def _states(self, target: Target) -> tuple[list[str], str | None]:
-        family = self._shared.world.family_of(self._namespace, target.dag)
-        run = family.rival("", target.logical_date)
-        if run is None and (gone := self._shared.world.gone(self._namespace, target.dag, target.logical_date)):
-            if target.task is None or target.task in (gone.succeeded or ()):
+        """Of a date that has a run, or had one."""
+        run = self._shared.world.family_of(self._namespace, target.dag).rival("", target.logical_date)
+        if run is None:
+            gone = self._shared.world.gone(self._namespace, target.dag, target.logical_date)
+            if gone and (target.task is None or target.task in (gone.succeeded or ())):
                 return [gone.state], None
             return [], "that run has left the cluster with no record of this task. Mark this one, or clear that run"
-        if run is None:
-            return [], None if family.dag else f"no Dag here has the id {target.dag}"
         if target.task is None:
             return [run.state if run.concluded or run.state == "running" else "queued"], None
         # Thousands may wait for the same task, and one reading serves them all.

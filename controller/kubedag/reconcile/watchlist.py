@@ -6,8 +6,8 @@ from datetime import datetime
 
 from kubedag.reconcile.records import RunRecord
 
-Topic = tuple[str, str] | tuple[str, str, datetime]
-"""A namespace and a run's name; or a namespace, a dagId and a logical date."""
+Topic = tuple[str, str] | tuple[str, str, datetime | None]
+"""A namespace and a run's name; or a namespace, a dagId and a logical date, or None for the Dag itself."""
 
 
 def topics_of(run: RunRecord) -> list[Topic]:
