@@ -96,6 +96,10 @@ spec:
                 format: date-time
                 type: string
                 description: Up to this date, runs were deleted that are not listed.
+              newestDeleted:
+                format: date-time
+                type: string
+                description: The latest date of a deleted run that `dependsOnPast` would have looked at.
             type: object
         required:
         - spec

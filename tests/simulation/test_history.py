@@ -2,11 +2,14 @@
 
 import pytest
 
+from kubedag.model import names
 from kubedag.model.kinds import BACKFILL, DAG, DAG_HISTORY, DAG_RUN
+from kubedag.reconcile.ports import Conflict
 from tests.simulation.calm import calm, work
 from tests.simulation.people import NAMESPACE, manifest
 
 SHORT = {"runsPerDag": 1, "minAge": "1s", "unarchived": {"runs": 0}}
+FOURTH = "2025-01-04T00:00:00Z"
 WEEK = {"schedule": "@daily", "startDate": "2025-01-01", "endDate": "2025-01-07", "catchup": True}
 
 
@@ -85,12 +88,73 @@ def test_depends_on_past_goes_on_only_after_a_deleted_run_that_was_all_green(wor
     assert not reason or world.task("run", "g.a")["reason"] == reason
 
 
-def test_dates_that_were_deleted_with_no_record_stall_a_backfill(world):
-    world.do(world.store.delete(DAG_HISTORY, NAMESPACE, "d"))
+def annotate(world, date):
+    patch = {"metadata": {"annotations": {names.EXPIRED_ANNOTATION: date}}}
+    world.do(world.store.patch(DAG_RUN, NAMESPACE, "d-20250105t000000", patch))
+
+
+def upgrade(world, history, annotation):
+    """Today's operator starts over the DagHistory and the annotation that an earlier release left."""
+    world.do(world._replicas[-1].controller.stop())
+    if history:
+        world.do(world.store.write_status(DAG_HISTORY, world.get(DAG_HISTORY, "d")["metadata"], history))
+    else:
+        world.do(world.store.delete(DAG_HISTORY, NAMESPACE, "d"))
+    annotate(world, annotation)
+    world.restart()
+
+
+def is_stalled(status):
+    return ("Stalled", "HistoryExpired") in [(each["type"], each["reason"]) for each in status["conditions"]]
+
+
+def annotations(world):
+    return {name for run in world.runs("d") for name in run["metadata"].get("annotations", ())}
+
+
+def test_dates_that_were_deleted_before_there_were_histories_stall_a_backfill(world):
+    upgrade(world, None, FOURTH)
+    world.wait(5)
+    assert world.get(DAG_HISTORY, "d")["status"] == {"spans": [], "forgottenThrough": FOURTH, "newestDeleted": FOURTH}
+    assert names.EXPIRED_ANNOTATION not in annotations(world)
+    world.restart()
     backfill(world, "later", 6, 7)
-    assert world.get(DAG_HISTORY, "d")["status"]["forgottenThrough"] == "2025-01-04T00:00:00Z"
-    stalled = {each["type"]: each["reason"] for each in backfill(world, "second", 4, 7)["conditions"]}["Stalled"]
-    assert (stalled, len(world.ran())) == ("HistoryExpired", 7)
+    assert (is_stalled(backfill(world, "second", 4, 7)), len(world.ran())) == (True, 7)
+
+
+def test_those_dates_count_while_the_history_cannot_be_written(world, monkeypatch):
+    create = world.store.create
+
+    async def refuses_histories(kind, body):
+        if kind is DAG_HISTORY:
+            raise Conflict("not now")
+        return await create(kind, body)
+
+    monkeypatch.setattr(world.store, "create", refuses_histories)
+    upgrade(world, None, FOURTH)
+    assert (is_stalled(backfill(world, "second", 4, 5)), len(world.ran())) == (True, 5)
+    assert names.EXPIRED_ANNOTATION in annotations(world)
+
+
+def test_a_history_from_before_the_upgrade_gains_the_annotations_date(world):
+    now = dict(world.get(DAG_HISTORY, "d")["status"])
+    upgrade(world, {key: each for key, each in now.items() if key != "newestDeleted"}, FOURTH)
+    world.wait(5)
+    assert (world.get(DAG_HISTORY, "d")["status"], now["newestDeleted"]) == (now, FOURTH)
+
+
+@pytest.mark.parametrize("date", ["2099-01-01T00:00:00Z", "soon"])
+def test_an_annotation_that_retention_cannot_have_written_is_not_migrated(world, date):
+    upgrade(world, None, date)
+    assert backfill(world, "second", 1, 4)["succeeded"] == 4
+
+
+def test_an_annotation_that_comes_later_stalls_nothing(world):
+    world.do(world.store.delete(DAG_HISTORY, NAMESPACE, "d"))
+    annotate(world, FOURTH)
+    world.wait(5)
+    world.restart()
+    assert backfill(world, "second", 1, 4)["succeeded"] == 4
 
 
 def test_deleting_its_runs_and_its_history_starts_a_dag_afresh(world):

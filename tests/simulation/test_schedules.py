@@ -1,3 +1,4 @@
+from kubedag.engine.cronline import CronLine
 from kubedag.model.kinds import BACKFILL, DAG, DAG_HISTORY, DAG_RUN, PAGE, REVISION
 from tests.simulation.calm import calm, work
 from tests.simulation.people import NAMESPACE, manifest
@@ -76,7 +77,10 @@ def test_a_backfill_among_expired_dates_waits_only_for_its_own_runs():
     with calm(retention={"runsPerDag": 2, "minAge": 0}) as world:
         world.dag("d", work("a", dependsOnPast=True), schedule="@daily", startDate="2026-02-20", catchup=True)
         world.wait(300)
-        world.do(world.store.delete(DAG_HISTORY, NAMESPACE, "d"))
+        history = world.get(DAG_HISTORY, "d")
+        through = history["status"]["newestDeleted"]
+        forgotten = {"spans": [], "forgottenThrough": through, "newestDeleted": through}
+        world.do(world.store.write_status(DAG_HISTORY, history["metadata"], forgotten))
         days = {"from": "2026-02-21", "to": "2026-02-23", "reprocess": "completed"}
         world.do(world.store.create(BACKFILL, manifest("b", dag="d", **days)))
         world.trigger("d", "lone", logicalDate="2026-02-26")
@@ -92,3 +96,22 @@ def test_latest_only_lets_a_run_with_no_date_through():
         world.trigger("d", "old", runType="backfill", logicalDate="2026-01-01")
         world.wait(60)
         assert [world.task(run, "a")["state"] for run in ("undated", "old")] == ["success", "skipped"]
+
+
+def test_runs_that_are_pinned_to_a_line_that_is_now_refused_go_on(world, monkeypatch):
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(CronLine, "check_steps", lambda self: None)
+        gate = {"id": "gate", "waitFor": {"approval": {}}}
+        world.dag("d", gate, work("a", "gate"), schedule="*/90 * * * *", startDate="2030-01-01")
+        world.trigger("d", "r", logicalDate="2026-01-01", runType="backfill")
+        world.wait(5)
+    world.restart()
+    world.ask("r", "approve")
+    world.wait(60)
+    world.ask("r", "clear", tasks=["a"])
+    world.wait(60)
+    assert (world.status("r")["state"], world.ran()) == ("success", ["a", "a"])
+    world.do(world.store.delete(DAG, NAMESPACE, "d"))
+    world.dag("d", gate, work("a", "gate"), schedule="*/90 * * * *", startDate="2030-01-01")
+    world.wait(5)
+    assert "cannot step by 90" in world.get(DAG, "d")["status"]["conditions"][0]["message"]

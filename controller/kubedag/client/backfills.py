@@ -30,7 +30,6 @@ from kubedag.model.kinds import BACKFILL, DAG_HISTORY
 from kubedag.model.parsing import parse
 from kubedag.model.problems import KubedagError
 from kubedag.model.run import RunState
-from kubedag.reconcile.records import RunRecord
 
 MOST_PREVIEWED = 2000
 NOTE_ANNOTATION = f"{names.GROUP}/note"
@@ -85,7 +84,7 @@ async def preview(plans: Plans, plan: Plan, raw: Json) -> tuple[list[Step], bool
     rules.check(spec, plan, timetable)
     await plans.renderer.check_params(plan.spec, spec.params)
     live = await runs_of(plans.place.api, plans.place.namespace, spec.dag)
-    runs, past = {logical_date(run): run for run in live}, await _history(plans.place, spec.dag, live)
+    runs, past = {logical_date(run): run for run in live}, await _history(plans.place, spec.dag)
     steps = []
     for info in islice(rules.dates(spec, timetable, datetime.now(UTC)), MOST_PREVIEWED + 1):
         run, gone = runs.get(info.logical_date), history.find(past, info.logical_date)
@@ -97,11 +96,10 @@ async def preview(plans: Plans, plan: Plan, raw: Json) -> tuple[list[Step], bool
     return steps[:MOST_PREVIEWED], len(steps) > MOST_PREVIEWED
 
 
-async def _history(place: Place, dag_id: str, live: list[Json]) -> HistoryStatus:
+async def _history(place: Place, dag_id: str) -> HistoryStatus:
     if (found := await place.get(DAG_HISTORY, names.run_prefix(dag_id))) and "status" in found:
         return HistoryStatus.model_validate(found["status"])
-    expired = filter(None, (RunRecord.of(run).expired_through for run in live))
-    return HistoryStatus(forgotten_through=max(expired, default=None))
+    return HistoryStatus()
 
 
 def manifest(namespace: str, spec: Json, note: str | None) -> Json:

@@ -42,7 +42,12 @@ def add(history: HistoryStatus, runs: Iterable[tuple[datetime, Gone]]) -> Histor
     dropped = [_last(span) for span in spans[: -limits.HISTORY_SPANS]]
     through = max(filter(None, (history.forgotten_through, *dropped)), default=None)
     spans, sets = _with_sets_that_fit(spans[-limits.HISTORY_SPANS :], sets)
-    return HistoryStatus(spans=spans, task_sets=sets, forgotten_through=through)
+    return history.model_copy(update={"spans": spans, "task_sets": sets, "forgotten_through": through})
+
+
+def with_deleted(history: HistoryStatus, dates: Iterable[datetime]) -> HistoryStatus:
+    newest = max(filter(None, (history.newest_deleted, *dates)), default=None)
+    return history.model_copy(update={"newest_deleted": newest})
 
 
 def _date(span: Span, index: int) -> datetime:

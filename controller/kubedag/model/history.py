@@ -39,6 +39,8 @@ class HistoryStatus(Record):
     """The ids of the tasks and groups that the DAG has had."""
     forgotten_through: datetime | None = None
     """Up to this date, runs were deleted that are not listed."""
+    newest_deleted: datetime | None = None
+    """The latest date of a deleted run that `dependsOnPast` would have looked at."""
 
     def wire(self) -> Json:
         return {"spans": []} | self.model_dump(mode="json", exclude_defaults=True)

@@ -7,7 +7,7 @@ from typing import Any
 from kubedag.engine.ledger import Ledger
 from kubedag.model.kinds import ASSET, BACKFILL, DAG, POD_PROFILE, POOL, Kind
 from kubedag.model.settings import Settings
-from kubedag.reconcile import assets, backfills, dags, resources, retention
+from kubedag.reconcile import assets, backfills, dags, migration, resources, retention
 from kubedag.reconcile.barrier import Barrier
 from kubedag.reconcile.budget import Budget
 from kubedag.reconcile.deciding import run_limit
@@ -70,6 +70,7 @@ class Controller:
         )
         self._snapshots: Workers[None] = Workers("snapshots", lambda _: self._expire_snapshots(), clock)
         self._snapshots_due = clock.now()
+        self._migration: Workers[Key] = Workers("migration", lambda key: migration.step(shared, key), clock)
         self.workers: list[Workers[Any]] = [
             self._runs,
             self._dags,
@@ -77,6 +78,7 @@ class Controller:
             self._old_runs,
             self._old_pods,
             self._snapshots,
+            self._migration,
         ]
 
     def start(self, *, in_doubt: bool = True) -> None:
@@ -91,6 +93,8 @@ class Controller:
         self._barrier.expect(set(self._run_workers))
         for each in (self._old_runs, self._old_pods, self._snapshots):
             each.wake(None)
+        for key in migration.begin(self.world):
+            self._migration.wake(key)
         for workers in self.workers:
             workers.start()
 
@@ -143,6 +147,7 @@ class Controller:
         for record in filter(None, (old, new)):
             self._dags.wake(key_of(record.metadata))
             self._wake_paged_assets(record)
+            self.shared.watchlist.tell([(record.metadata["namespace"], record.dag_id, None)])
             if facts[0] != facts[1]:
                 family = self.world.family(record)
                 self._wake_around(record.metadata["namespace"], record.dag_id, family)
@@ -172,6 +177,8 @@ class Controller:
         if facts[0] != facts[1]:
             self._wake_around(namespace, run.dag_id, family)
             self._wake_next_up(namespace, run, family)
+        if new and migration.is_annotated(new):
+            self._migration.wake((namespace, run.dag_id))
         if new and new.settled:
             self._old_runs.wake(None)
 

@@ -29,7 +29,6 @@ class Family:
         """For each asset, the latest event that any run was started by."""
         self._dated: list[tuple[datetime, str]] = []
         self._by_run_id: dict[str, str] = {}
-        self._expired: dict[str, datetime] = {}
 
     def __bool__(self) -> bool:
         return bool(self.dags or self.runs)
@@ -43,7 +42,7 @@ class Family:
 
     def replace(self, old: RunRecord | None, new: RunRecord | None) -> None:
         if old:
-            for index in (self.runs, self.active, self.in_line, self._expired):
+            for index in (self.runs, self.active, self.in_line):
                 index.pop(old.uid, None)
             self._by_run_id.pop(old.run_id or "", None)
             if old.logical_date:
@@ -60,8 +59,6 @@ class Family:
                 self.in_line[new.uid] = new
             if new.run_type == "asset_triggered":
                 self.consumed |= {uri: max(at, self.consumed.get(uri, at)) for uri, at in new.consumed.items()}
-            if through := new.expired_through:
-                self._expired[new.uid] = through
             if new.run_id:
                 self._by_run_id[new.run_id] = new.uid
             if new.logical_date:
@@ -88,10 +85,6 @@ class Family:
     @property
     def newest_scheduled(self) -> RunRecord | None:
         return next((run for run in self.before(None) if run.run_type == "scheduled"), None)
-
-    @property
-    def expired_through(self) -> datetime | None:
-        return max(self._expired.values(), default=None)
 
     def has_room(self, dag: DagRecord) -> bool:
         """Whether a schedule or an asset may make another run. One whose time is yet to come needs no place."""

@@ -1,9 +1,11 @@
 """Notes runs in their DAG's DagHistory, before retention deletes them."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from kubedag.engine import history
 from kubedag.model import names
+from kubedag.model.history import HistoryStatus
 from kubedag.model.kinds import DAG_HISTORY
 from kubedag.model.problems import Invalid
 from kubedag.model.run import Snapshot
@@ -17,10 +19,6 @@ async def remember(shared: Shared, runs: list[RunRecord]) -> None:
     namespace, dag_id = runs[0].metadata["namespace"], runs[0].dag_id
     if not (dated := {run.logical_date: run for run in runs if run.logical_date}):
         return
-    name = names.run_prefix(dag_id)
-    if not shared.world.metadata(DAG_HISTORY, (namespace, name)):
-        metadata = {"namespace": namespace, "name": name, "labels": {names.DAG_LABEL: names.label(dag_id)}}
-        await shared.create(DAG_HISTORY, {"metadata": metadata, "spec": {"dag": dag_id}})
     ids: dict[str, list[str] | None] = {}
     gone = []
     for date, run in dated.items():
@@ -29,11 +27,20 @@ async def remember(shared: Shared, runs: list[RunRecord]) -> None:
                 ids[pinned.name] = await _ids(shared, run, pinned)
             succeeded = ids[pinned.name] if pinned else None
             gone.append((date, history.Gone("success" if run.state == "success" else "failed", succeeded)))
+    dag = shared.world.family_of(namespace, dag_id).dag
+    # With catchup, dependsOnPast does not look at manual runs.
+    counted = [date for date, run in dated.items() if not (dag and dag.catchup and run.run_type == "manual")]
+    await update(shared, namespace, dag_id, lambda old: history.with_deleted(history.add(old, gone), counted))
+
+
+async def update(shared: Shared, namespace: str, dag_id: str, change: Callable[[HistoryStatus], HistoryStatus]) -> None:
+    name = names.run_prefix(dag_id)
+    if not shared.world.metadata(DAG_HISTORY, (namespace, name)):
+        metadata = {"namespace": namespace, "name": name, "labels": {names.DAG_LABEL: names.label(dag_id)}}
+        await shared.create(DAG_HISTORY, {"metadata": metadata, "spec": {"dag": dag_id}})
     if not (stored := shared.world.named(DAG_HISTORY, namespace).get(name)):
         raise Conflict(f"the DagHistory {name} was deleted just now")
-    if gone or not stored.status:
-        new = history.add(shared.world.history(namespace, dag_id), gone)
-        await shared.report(DAG_HISTORY, stored.metadata, stored.status, new)
+    await shared.report(DAG_HISTORY, stored.metadata, stored.status, change(shared.world.history(namespace, dag_id)))
 
 
 async def _ids(shared: Shared, run: RunRecord, pinned: Snapshot) -> list[str] | None:

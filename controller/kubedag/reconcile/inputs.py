@@ -179,7 +179,8 @@ class Inputs:
     async def past(self, family: Family, date: datetime, definition: Definition) -> Past | None:
         """The previous run's tasks, as committed."""
         self.past_due, plan = None, definition.plan
-        record, expired = family.previous(date, plan.spec.catchup), family.expired_through
+        record = family.previous(date, plan.spec.catchup)
+        expired = self._shared.world.history(self._namespace, plan.dag_id).newest_deleted
         # Among expired dates a run is the previous one only if the schedule has none between, as within a backfill.
         before = definition.timetable.before(date) if expired else None
         if expired and (record is None or record.order[0] < min(expired, before or expired)):

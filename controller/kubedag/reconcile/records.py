@@ -197,10 +197,6 @@ class RunRecord:
     def active(self) -> bool:
         return not self.concluded and self.run_type != "late" and self.reason != RESTORED
 
-    @property
-    def expired_through(self) -> datetime | None:
-        return _time(self.metadata["annotations"].get(names.EXPIRED_ANNOTATION))
-
 
 def is_restored(metadata: Json) -> bool:
     """A copy of a run that had already been given pods."""

@@ -11,7 +11,6 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from kubedag.model import names
-from kubedag.model.base import stamp
 from kubedag.model.kinds import BACKFILL, DAG, DAG_RUN, REVISION
 from kubedag.model.run import State
 from kubedag.reconcile import histories, marks, snapshots
@@ -113,7 +112,7 @@ def _warn(shared: Shared, run: RunRecord, what: str) -> None:
 
 
 def _spared(shared: Shared, namespace: str, dag_id: str, family: Family) -> Iterator[str]:
-    """The schedule's cursor, the run that records what has expired, and runs that present or future work looks at."""
+    """The schedule's cursor, the newest run, and runs that present or future work looks at."""
     dates: list[datetime | None] = [None, *(run.logical_date for run in family.active.values() if run.logical_date)]
     needed = [family.newest_scheduled]
     if family.dag:  # or after many failures an incremental load would find no earlier success, and start from nothing
@@ -139,15 +138,8 @@ def _ahead_of(backfill: Resource, cursor: datetime | None, family: Family) -> It
 
 
 async def _delete(shared: Shared, runs: list[RunRecord]) -> None:
-    """First notes their dates, and the newest on the newest run, so that a missing run is never taken for "no run"."""
+    """First notes their dates, so that a missing run is never taken for "no run"."""
     await histories.remember(shared, runs)
-    family = shared.world.family(runs[0])
-    catchup = bool(family.dag and family.dag.catchup)
-    dates = [run.logical_date for run in runs if not catchup or run.run_type != "manual"]
-    through, newest = max(filter(None, (*dates, family.expired_through)), default=None), family.previous(None, False)
-    if through and newest and newest.expired_through != through:
-        patch = {"metadata": {"annotations": {names.EXPIRED_ANNOTATION: stamp(through)}}}
-        shared.world.observe(DAG_RUN, await shared.store.patch(DAG_RUN, *key_of(newest.metadata), patch))
 
     async def delete(run: RunRecord) -> None:
         with suppress(Conflict):  # it was cleared just now

@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, Protocol, TypeVar
 
-from kubedag.engine.history import Gone, find
+from kubedag.engine.history import Gone, find, with_deleted
 from kubedag.model import names
 from kubedag.model.base import Json
 from kubedag.model.history import HistoryStatus
@@ -48,6 +48,8 @@ class World:
         self.pods: dict[str, dict[str, Pod]] = {}
         """By the UID of their run, and their name."""
         self.pods_by_key: dict[Key, Pod] = {}
+        self.unmigrated: dict[Key, datetime] = {}
+        """By dagId, the newest deleted date that an earlier release noted and that is yet to reach the DagHistory."""
         self._assets: dict[Key, dict[str, Resource]] = defaultdict(dict)
         self._histories: dict[Key, HistoryStatus] = {}
         self._deleted: OrderedDict[str, None] = OrderedDict()
@@ -59,9 +61,11 @@ class World:
         return self.families.get((namespace, dag_id)) or Family()
 
     def history(self, namespace: str, dag_id: str) -> HistoryStatus:
-        """With no DagHistory, all that is known of deleted runs is the newest date."""
         stored = self._histories.get((namespace, names.run_prefix(dag_id)))
-        return stored or HistoryStatus(forgotten_through=self.family_of(namespace, dag_id).expired_through)
+        through = self.unmigrated.get((namespace, dag_id))
+        # With no DagHistory, all that is known of deleted runs is the newest date.
+        history = stored or HistoryStatus(forgotten_through=through)
+        return with_deleted(history, [through]) if through else history
 
     def gone(self, namespace: str, dag_id: str, date: datetime | None) -> Gone | None:
         """How that date's run ended, if retention has deleted it."""
