@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -16,7 +16,7 @@ from kubedag.airflow.leaks import REDACTED
 from kubedag.airflow.notes import Note, dropped
 from kubedag.airflow.operators import RENDERING, search_path
 from kubedag.airflow.tasks import Form, Task
-from kubedag.client import lint
+from kubedag.client import lint, podlint
 from kubedag.client.documents import Document
 from kubedag.client.manifests import Finding, Manifest, Reading
 from kubedag.compiler import dags
@@ -195,7 +195,11 @@ class _Dag:
 
     async def converted(self, renderer: Renderer) -> Converted:
         async def findings(body: Json) -> list[Finding]:
-            return await lint.lint(Reading([Manifest(self._file.name, body, Document(1))]), renderer)
+            found = await lint.lint(Reading([Manifest(self._file.name, body, Document(1))]), renderer)
+            # No other form mends such a pod, and a hook of Airflow's may have completed it.
+            return [
+                replace(each, severity="warning") if each.problem.reason == podlint.REASON else each for each in found
+            ]
 
         for last in (*[False] * _ROUNDS, True):
             found = await findings(body := self._body(True, notes := list[Note]()))
@@ -213,7 +217,13 @@ class _Dag:
         for problem in (each.problem for each in found if each.severity == "warning"):
             inside = problem.path[1:2] == ("tasks",)
             owner = self._tasks[int(problem.path[2])].record["id"] if inside else None
-            result.notes[owner].append(Note("check", "lint", problem.message[0].upper() + problem.message[1:]))
+            result.notes[owner].append(
+                Note(
+                    "manual" if problem.reason == podlint.REASON else "check",
+                    "lint",
+                    problem.message[0].upper() + problem.message[1:],
+                )
+            )
         return result
 
     def _baked(self, body: Json) -> Iterator[Note]:

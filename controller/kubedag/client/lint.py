@@ -1,9 +1,11 @@
 """Says offline what the API server or the operator would say of some manifests."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 
-from kubedag.client import envelope, slips
+from kubedag.client import envelope, podlint, slips
 from kubedag.client.manifests import Finding, Manifest, Reading
 from kubedag.engine import backfill
 from kubedag.engine.plan import Plan
@@ -18,6 +20,7 @@ from kubedag.model.parsing import parse
 from kubedag.model.pool import PoolSpec
 from kubedag.model.problems import Invalid, Problem
 from kubedag.model.run import DagRunSpec
+from kubedag.model.task import ExecutorConfig
 from kubedag.render import checks
 from kubedag.render.request import Renderer
 
@@ -26,6 +29,10 @@ async def lint(reading: Reading, renderer: Renderer) -> list[Finding]:
     found = list(reading.findings)
     plans: dict[tuple[str, str], Plan] = {}
     ours = [each for each in reading.manifests if each.kind not in (CONFIG_MAP.name, SECRET.name)]
+    profiles: dict[str, dict[str, ExecutorConfig]] = defaultdict(dict)
+    for manifest in reading.of_kind(POD_PROFILE.name):
+        with suppress(Invalid):  # which is reported below
+            profiles[manifest.namespace][manifest.name] = checks.check_profile(manifest.spec)
     # Dags first: runs and backfills are checked against them.
     for manifest in sorted(ours, key=lambda each: each.kind != DAG.name):
         misread = list(slips.findings(manifest))
@@ -33,6 +40,9 @@ async def lint(reading: Reading, renderer: Renderer) -> list[Finding]:
         if not any(each.problem.reason == "TooLarge" and each.severity == "error" for each in said):
             try:
                 said += [manifest.finding(each, "warning") for each in await _check(manifest, plans, renderer)]
+                said += map(
+                    manifest.finding, _refused_pods(manifest, plans, profiles[""] | profiles[manifest.namespace])
+                )
             except Invalid as error:
                 said += map(manifest.finding, error.problems)
         explained = {
@@ -62,6 +72,14 @@ async def _check(manifest: Manifest, plans: dict[tuple[str, str], Plan], rendere
         case BACKFILL.name:
             await _check_backfill(parse(BackfillSpec, raw), plan, renderer)
     return []
+
+
+def _refused_pods(
+    manifest: Manifest, plans: dict[tuple[str, str], Plan], profiles: dict[str, ExecutorConfig]
+) -> list[Problem]:
+    if manifest.kind == DAG.name:
+        return podlint.of_dag(plans[manifest.namespace, manifest.dag_id], profiles)
+    return podlint.of_profile(checks.check_profile(manifest.spec)) if manifest.kind == POD_PROFILE.name else []
 
 
 def _dag_spec(plan: Plan | None) -> DagSpec:

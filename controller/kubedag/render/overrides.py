@@ -22,7 +22,7 @@ _SCALARS: dict[str, tuple[tuple[type, ...], str]] = {
 
 
 @cache
-def _types() -> dict[str, dict[str, str]]:
+def field_types() -> dict[str, dict[str, str]]:
     """Each type's fields. `[T` is a list of T and `{T` a map of T. tests/render/pod_fields.py writes the file."""
     types: dict[str, dict[str, str]] = orjson.loads(
         resources.files(__package__).joinpath("pod_fields.json").read_bytes()
@@ -78,12 +78,12 @@ def _check_field(name: str, value: Any, kind: str, path: Path, is_template: Call
             fix = suggest(name, _RESOURCES) or " Use cpu, memory, ephemeral-storage or a name with a domain."
             yield Problem(path, f"no such resource.{fix}", "InvalidOverride")
         yield from _check(value, kind[1:], path, is_template)
-    elif name in (fields := _types()[kind]):
+    elif name in (fields := field_types()[kind]):
         yield from _check(value, fields[name], path, is_template)
     else:
         below, place = {
-            "Pod": (_types()["PodSpec"], "spec"),
-            "PodSpec": (_types()["Container"], "an entry of containers"),
+            "Pod": (field_types()["PodSpec"], "spec"),
+            "PodSpec": (field_types()["Container"], "an entry of containers"),
             "ResourceRequirements": (_RESOURCES, "requests or limits"),
         }.get(kind, ((), ""))
         fix = f" Put it under {place}." if name in below else suggest(name, fields)
