@@ -72,6 +72,10 @@ def test_a_load_refuses_what_it_could_get_wrong(mariadb):
     with pytest.raises(HookError, match="Name them alike"):
         mariadb.hook.load(table, ["b", "c"], [(1, 2)])
     assert mariadb.hook.load(table, ["a", "_col1"], [(1, 2)]) == 1
+    mariadb.hook.run(f"ALTER TABLE {table} ENGINE=MyISAM")
+    with pytest.raises(HookError, match="is a MyISAM table"):
+        mariadb.hook.load(table, ["a"], [], [f"DELETE FROM {table}"])
+    assert mariadb.hook.get_records(f"SELECT * FROM {table}") == [(1, 2)]
 
 
 def test_streaming_holds_a_batch_at_a_time(mariadb):

@@ -90,13 +90,22 @@ class SqlHook(Hook):
         with self._session() as session:
             if session.dialect.name == "trino":
                 raise self.error("Trino and Presto cannot take back an insert. Load the database behind them.")
-            for statement in before if session.dialect.name in statements.MYSQL else ():
-                if word := statements.commits_in_mysql(statement):
-                    raise self.error(f"MySQL commits at {word}. Use DELETE, or a task of its own.")
+            if session.dialect.name in statements.MYSQL:
+                self._check_mysql(session, table, before)
             if session.dialect.name == "sqlite":  # its driver would begin only at the first INSERT or DELETE
                 session.exec_driver_sql("BEGIN")
             self._execute(session, before, None)
             return self._insert(session, table, self._paired(names, table, _columns(session, table)), rows)
+
+    def _check_mysql(self, session: Any, table: str, before: Sequence[str]) -> None:
+        for word in filter(None, map(statements.commits_in_mysql, before)):
+            raise self.error(f"MySQL commits at {word}. Use DELETE, or a task of its own.")
+        definition = self._execute(session, f"SHOW CREATE TABLE {table}", None).one()[1]
+        lacking = self._execute(
+            session, "SELECT engine FROM information_schema.engines WHERE transactions = 'NO'", None
+        )
+        for engine in {*re.findall(r"(?m)^\) ENGINE=(\w+)", definition)} & {*lacking.scalars()}:
+            raise self.error(f"{table} is a {engine} table, which cannot take back a load that fails. Use InnoDB.")
 
     def _paired(self, names: Sequence[str], table: str, columns: list[str]) -> list[str]:
         known = {each.lower(): each for each in columns}
