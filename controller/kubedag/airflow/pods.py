@@ -95,7 +95,7 @@ def _template(given: Any, folder: str, notes: list[Note]) -> Json | None:
     if not given:
         return None
     try:
-        found = yaml.safe_load(given if "\n" in given else Path(folder, given).read_text())
+        found = yaml.safe_load(given if "\n" in given else Path(folder, given).read_bytes())
     except (OSError, TypeError, ValueError, yaml.YAMLError):
         found = None
     if isinstance(found, dict):

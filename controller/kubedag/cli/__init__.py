@@ -22,6 +22,9 @@ def commands() -> "Typer":
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":
+        # Manifests and pods are UTF-8 in any locale. Python settles its encoding as it starts, so it starts again.
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     program = "kubectl dag" if os.path.basename(sys.argv[0]).startswith("kubectl-") else "kubedag"
     sys.exit(execute(sys.argv[1:], program))

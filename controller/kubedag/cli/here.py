@@ -70,6 +70,9 @@ async def run(
         if containers := [each for each in ([*named, *sources] or plan.nodes) if plan.nodes[each].task.container]:
             listed = output.one_line(", ".join(containers), 200)
             output.note(f"A container task runs its command on this machine, without its image: {listed}")
+        asked = {config.profile for node in plan.nodes.values() for _, config in node.written.executor_configs}
+        if absent := sorted(each for each in asked - {"default", *bundle.profiles()} if each):
+            output.note(f"These PodProfiles are not in {file}, so any env of theirs is not set: {', '.join(absent)}")
         work = run_here(
             objects,
             spec,

@@ -21,7 +21,9 @@ async def find(place: Place, word: str) -> tuple[Kind, Json]:
 
 
 async def set_paused(place: Place, kind: Kind, item: Json, paused: bool) -> Json:
-    patch = {"metadata": {"annotations": {names.PAUSED_ANNOTATION: "true" if paused else None}}}
+    starts_paused = names.PAUSED_UPON_CREATION_ANNOTATION in item["metadata"].get("annotations", {})
+    value = "true" if paused else "false" if starts_paused else None
+    patch = {"metadata": {"annotations": {names.PAUSED_ANNOTATION: value}}}
     return await place.api.patch(kind, place.namespace, name_of(item), patch)
 
 

@@ -13,7 +13,9 @@ _STARTERS = Path(__file__).with_name("starters")
 def write(folder: Path, form: str) -> list[Path]:
     """The DAG comes first. Only the schemas replace what is there, since they belong to this release."""
     home = _STARTERS / form
-    texts = {folder / path.relative_to(home).with_suffix(""): path.read_text() for path in sorted(home.rglob("*.in"))}
+    texts = {
+        folder / path.relative_to(home).with_suffix(""): path.read_text("utf-8") for path in sorted(home.rglob("*.in"))
+    }
     if taken := next((path for path in texts if path.exists() and path.name != "README.md"), None):
         raise KubedagError(f"{taken} is there already. Choose another folder.")
     texts = {path: texts[path] for path in sorted(texts, key=lambda each: each.stem != "hello") if not path.exists()}
@@ -21,5 +23,5 @@ def write(folder: Path, form: str) -> list[Path]:
         texts[folder / ".schemas" / f"{kind.name.lower()}.schema.json"] = json.dumps(json_schema(kind), indent=1) + "\n"
     for path, text in texts.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
+        path.write_text(text, "utf-8")
     return list(texts)

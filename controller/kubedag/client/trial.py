@@ -1,10 +1,15 @@
 """`dag.test()`: a run in the caller's own process."""
 
+import codecs
 import json
 import os
+import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +17,7 @@ from kubedag.client import python, trigger
 from kubedag.client.bundle import Bundle
 from kubedag.client.instances import status_of
 from kubedag.client.manifests import Reading
-from kubedag.compiler.dags import compile_dag
+from kubedag.compiler.dags import Compiled, compile_dag
 from kubedag.compiler.sources import Sources, root_of
 from kubedag.compiler.values import plain
 from kubedag.local.inline import Inline
@@ -57,12 +62,37 @@ class TrialRun:
         return None if not found else values if found[0].map_index >= 0 else values[0]
 
 
-def run(dag: DAG, date: datetime | str | None, conf: Json) -> TrialRun:
-    file, reading = Path(os.path.abspath(dag.fileloc)), Reading()
-    compiled = compile_dag(dag, Sources(file, root_of(file)))
+def _compiled(dag: DAG, caller: str) -> Compiled:
+    """Its templates and files are beside the file that wrote it, or else beside the one that had a factory build it."""
+    homes = [dag.origin.file, dag.fileloc] if dag.fileloc == caller else [dag.fileloc, dag.origin.file]
+    tried = []
+    for dag.fileloc in dict.fromkeys(homes):
+        file = Path(os.path.abspath(dag.fileloc))
+        tried.append(compile_dag(dag, Sources(file, root_of(file))))
+        if not tried[-1].errors:
+            return tried[-1]
+    return tried[0]
+
+
+@contextmanager
+def _printing_utf8() -> Iterator[None]:
+    """As a pod does, whatever the locale."""
+    streams = [each for each in (sys.stdout, sys.stderr) if isinstance(each, TextIOWrapper)]
+    with ExitStack() as stack:
+        for each in (each for each in streams if codecs.lookup(each.encoding).name == "ascii"):
+            stack.callback(each.reconfigure, encoding=each.encoding, errors=each.errors)
+            each.reconfigure(encoding="utf-8", errors=each.errors)
+        yield
+
+
+@_printing_utf8()
+def run(dag: DAG, date: datetime | str | None, conf: Json, caller: str) -> TrialRun:
+    compiled, reading = _compiled(dag, caller), Reading()
     python.add(reading, compiled)
     if compiled.errors:
         raise KubedagError("\n".join(map(str, reading.findings)))
+    for finding in reading.findings:
+        print(finding, file=sys.stderr)
     bundle, inline = Bundle(reading.manifests[0], []), Inline()
     pod.pinned.append(dag)
     try:

@@ -4,14 +4,15 @@ import json
 import re
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from pathlib import Path as FilePath
+from types import MappingProxyType
 from typing import Any
 
-from kubedag.compiler import opened, params
+from kubedag.compiler import leaks, opened, params
 from kubedag.compiler.needs import Needs
 from kubedag.compiler.sources import Sources
 from kubedag.compiler.tasks import PODLESS, Tasks, has_own_image
@@ -27,7 +28,7 @@ from kubedag.sdk.dags import DAG
 from kubedag.sdk.errors import DefinitionError, Origin, unknown_argument
 from kubedag.sdk.groups import TaskGroup
 
-_IDLE = ("dag_display_name", "default_view", "orientation", "owner_links", "is_paused_upon_creation")
+_IDLE = ("dag_display_name", "default_view", "orientation", "owner_links")
 _IDLE_IN_GROUPS = ("tooltip", "group_display_name", "ui_color", "ui_fgcolor")
 _SHARED = (
     *("retries", "retryDelay", "retryExponentialBackoff", "maxRetryDelay", "dependsOnPast"),
@@ -74,7 +75,7 @@ def compile_dag(
     dag: DAG,
     sources: Sources,
     loaded: Iterable[FilePath] = (),
-    asked: Collection[tuple[str, str]] = (),
+    asked: leaks.Asked = MappingProxyType({}),
     read: Iterable[FilePath] = (),
 ) -> Compiled:
     """`loaded` are the files that ran with the DAG's, `asked` is what they looked up, and `read` what they opened."""
@@ -85,6 +86,7 @@ def compile_dag(
     for task in dag.tasks:
         with compiled.at(task.origin):
             written.append(tasks.compile(task) | membership(task))
+            tasks.idle = dict.fromkeys(_idle(task, written[-1]), task.origin) | tasks.idle
     for group in _groups(dag):
         with compiled.at(group.origin):
             expansion = tasks.writer(group.tasks[0]).expansion(group.expansion) if group.expansion else {}
@@ -104,12 +106,27 @@ def compile_dag(
         data, lacking = opened.chosen(sources, read if code else (), shipped)
         compiled.warnings += [Remark(dag.origin, each) for each in lacking]
         spec |= {"tasks": written} | sources.packed([*shipped, *data])
-        metadata = {"name": resource_name(dag.dag_id), "annotations": {names.SOURCE_ANNOTATION: tasks.file}}
+        leaks.check(spec, asked, modules)
+        paused = {names.PAUSED_UPON_CREATION_ANNOTATION: "true"} if vars(dag).get("is_paused_upon_creation") else {}
+        metadata = {"name": resource_name(dag.dag_id), "annotations": {names.SOURCE_ANNOTATION: tasks.file, **paused}}
         body = {"apiVersion": names.API_VERSION, "kind": "Dag", "metadata": metadata, "spec": stored(DagSpec, spec)}
         compiled.body = json.loads(json.dumps(body, allow_nan=False))
     idle = {name: dag.origin for name in _IDLE if name in vars(dag)} | tasks.idle
     compiled.warnings += [Remark(origin, f"{name} has no effect here. Remove it.") for name, origin in idle.items()]
     return compiled
+
+
+def _idle(task: BaseOperator, written: Json) -> Iterator[str]:
+    """What this task was given, and has no use for."""
+    if vars(task).get("append_env") is False:
+        yield "append_env=False"
+    if written.keys() & PODLESS:
+        given = task.own_names & {"image", "env", "executor_config"}
+        usual = {"mode": "poke", "poke_interval": None}
+        given |= {
+            name for name, each in usual.items() if vars(task).get(name, each) not in (each, task._defaults.get(name))
+        }
+        yield from (f"{name}, on a task with no pod," for name in sorted(given))
 
 
 def resource_name(dag_id: str) -> str:
@@ -172,6 +189,8 @@ def _schedule(dag: DAG, tasks: Tasks) -> Json:
     schedule: Any = dag.schedule
     assets = options.get("assets")
     if isinstance(schedule, AssetCondition | list | tuple | set):
+        if assets:
+            raise DefinitionError("schedule and assets both name assets. Keep one, or give schedule a time.")
         schedule, assets = None, schedule
     elif not isinstance(schedule, str | timedelta | None):
         raise DefinitionError(f"schedule cannot be a {type(schedule).__name__}. Use cron, a timedelta or assets.")

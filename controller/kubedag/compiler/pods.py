@@ -51,7 +51,7 @@ def wire(value: Any) -> Any:
 def _whole(task: BaseOperator, given: Any) -> Json:
     if isinstance(given, str):
         try:
-            given = yaml.safe_load((Path(task.dag.fileloc).parent / given).read_text())
+            given = yaml.safe_load((Path(task.dag.fileloc).parent / given).read_bytes())
         except (OSError, yaml.YAMLError) as error:
             raise DefinitionError(f"cannot read the pod template: {error}") from None
     if not isinstance(pod := wire(given), dict):

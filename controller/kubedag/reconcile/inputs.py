@@ -37,6 +37,16 @@ ALERT_LOG_BYTES = 4000
 LARGE_PAST_EVERY = timedelta(seconds=2)
 
 
+class _AnyProfile(dict[str, ExecutorConfig]):
+    """A local run has no pods, so a profile that is not among its files counts as empty."""
+
+    def __contains__(self, name: object) -> bool:
+        return True
+
+    def __missing__(self, name: str) -> ExecutorConfig:
+        return ExecutorConfig()
+
+
 class Inputs:
     def __init__(self, shared: Shared, namespace: str) -> None:
         self._shared, self._namespace = shared, namespace
@@ -89,6 +99,8 @@ class Inputs:
         if self._parsed_profiles is None:
             profiles = self._shared.world.named(POD_PROFILE, self._namespace)
             self._parsed_profiles = {name: parse(ExecutorConfig, each.spec) for name, each in profiles.items()}
+            if not self._shared.on_cluster:
+                self._parsed_profiles = _AnyProfile(self._parsed_profiles)
         return self._parsed_profiles
 
     async def _alert(self, board: Board, run: RunFacts, key: str) -> AlertFacts:

@@ -36,7 +36,8 @@ def slim(metadata: Json) -> Json:
 
 
 def is_paused(metadata: Json) -> bool:
-    value = metadata.get("annotations", {}).get(names.PAUSED_ANNOTATION)
+    annotations = metadata.get("annotations", {})
+    value = annotations.get(names.PAUSED_ANNOTATION, annotations.get(names.PAUSED_UPON_CREATION_ANNOTATION))
     return value is not None and value.lower() != "false"
 
 

@@ -8,8 +8,11 @@ import os
 from kubedag.runtime.errors import Refusal
 
 
-def read(places: list[tuple[str, str]], key: str) -> str:
-    """The key's value in the first `secret` or `map` that has it. A LookupError says why there is none."""
+def read(places: list[tuple[str, str]], key: str) -> tuple[str, bool]:
+    """The key's value in the first `secret` or `map` that has it, and whether that is a Secret.
+
+    A LookupError says why there is none.
+    """
     try:
         from kubernetes import client, config
     except ImportError:
@@ -36,5 +39,5 @@ def read(places: list[tuple[str, str]], key: str) -> str:
                 message = f"cannot read {name} in the namespace {namespace}: {cause}. Check your kubeconfig and rights."
                 raise Refusal("ClusterUnreadable", message) from None
             if value is not None:
-                return base64.b64decode(value).decode() if kind == "secret" else str(value)
+                return (base64.b64decode(value).decode(), True) if kind == "secret" else (str(value), False)
     raise LookupError(f"not in the namespace {namespace}")

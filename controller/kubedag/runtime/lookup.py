@@ -11,8 +11,8 @@ CONNECTION, VARIABLE = "Connection", "Variable"
 CONNECTIONS_SECRET, VARIABLES = "kubedag-connections", "kubedag-variables"
 PREFIXES = {CONNECTION: "AIRFLOW_CONN_", VARIABLE: "AIRFLOW_VAR_"}
 
-asked: set[tuple[str, str]] = set()
-"""The kinds and names that were looked up outside a task. Compiling declares those of a DAG's file."""
+asked: dict[tuple[str, str], tuple[str, bool]] = {}
+"""For compiling, the lookups outside a task: by kind and name, the text and whether it came from a Secret."""
 
 
 def env_name(kind: str, name: str) -> str:
@@ -40,21 +40,24 @@ def check_needs() -> None:
 
 def find(kind: str, name: str) -> str:
     """Only NotFound lets a default apply. What a task does not declare may exist in a Secret, so that is a Refusal."""
-    variable, in_task = env_name(kind, name), "KUBEDAG_XCOM_PATH" in os.environ
-    if not in_task:
-        asked.add((kind, name))
-    for each in (variable, PREFIXES[kind] + name.upper()):
-        if each in os.environ:
-            return os.environ[each]
-    field, reason = f"{kind.lower()}s", f"{kind}NotFound"
-    if in_task:
-        message = f'this task does not declare the {kind.lower()} "{name}". Add {field}: [{name}] to it.'
-        raise needs().get(variable) or Refusal(reason, message)
+    variable, field, reason = env_name(kind, name), f"{kind.lower()}s", f"{kind}NotFound"
+    text = os.environ.get(variable, os.environ.get(PREFIXES[kind] + name.upper()))
+    if text is not None:
+        text = os.fsencode(text).decode(errors="surrogateescape")  # UTF-8, whatever the locale
+    if "KUBEDAG_XCOM_PATH" in os.environ:
+        if text is None:
+            message = f'this task does not declare the {kind.lower()} "{name}". Add {field}: [{name}] to it.'
+            raise needs().get(variable) or Refusal(reason, message)
+        return text
+    asked[kind, name] = text or "", False
+    if text is not None:
+        return text
     from kubedag.runtime import kubeconfig
 
     places = [("secret", CONNECTIONS_SECRET)] if kind == CONNECTION else [("secret", VARIABLES), ("map", VARIABLES)]
     try:
-        return kubeconfig.read(places, name)
+        asked[kind, name] = kubeconfig.read(places, name)
     except LookupError as cause:
         fix = f"Set {variable}, or run: kubedag {field} set {name}"
         raise NotFound(reason, f'the {kind.lower()} "{name}" is not in the environment, and {cause}. {fix}') from None
+    return asked[kind, name][0]

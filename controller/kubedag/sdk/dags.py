@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     Schedule = str | timedelta | AssetCondition | Iterable[AssetCondition] | None
 
 NO_DEFAULT: Any = object()
+_OLDER_NAMES = {"schedule": "schedule_interval", "max_active_tasks": "concurrency"}
 
 
 class Param:
@@ -31,7 +32,7 @@ class Param:
 
     def __init__(self, default: Any = NO_DEFAULT, description: str | None = None, **schema: Any) -> None:
         self.value, self.description = default, description
-        self.schema: dict[str, Any] = schema.pop("schema", schema)
+        self.schema: dict[str, Any] = {**(schema.pop("schema", None) or {}), **schema}
 
 
 class DagOptions(TypedDict, total=False):
@@ -57,6 +58,7 @@ class DagOptions(TypedDict, total=False):
     on_failure_callback: Callbacks
     sla_miss_callback: Callbacks
     auto_register: bool
+    is_paused_upon_creation: bool | None
     # Not Airflow's.
     timetable: str
     timezone: str
@@ -74,7 +76,6 @@ class DagOptions(TypedDict, total=False):
     default_view: str
     orientation: str
     owner_links: Mapping[str, str]
-    is_paused_upon_creation: bool | None
 
 
 def check_id(name: object) -> None:
@@ -97,8 +98,9 @@ class DAG:
         for name in options:
             if name not in DagOptions.__annotations__:
                 raise unknown_argument("DAG", name, DagOptions.__annotations__)
-        if "schedule" in options and "schedule_interval" in options:
-            raise DefinitionError("schedule and schedule_interval are one setting. Keep schedule.")
+        for name, older in _OLDER_NAMES.items():
+            if name in options and older in options:
+                raise DefinitionError(f"{name} and {older} are one setting. Keep {name}.")
         vars(self).update(options)
         self.dag_id = dag_id
         self.schedule = options.get("schedule", options.get("schedule_interval"))
@@ -172,7 +174,7 @@ class DAG:
         """Runs it here, one task at a time. Python tasks run in this process, so breakpoints and mocks work."""
         from kubedag.client.trial import run
 
-        return run(self, logical_date or execution_date, dict(run_conf or {}))
+        return run(self, logical_date or execution_date, dict(run_conf or {}), origin().file)
 
     def _claim(self, name: str) -> None:
         check_id(name)

@@ -101,6 +101,7 @@ class BashOperator(BaseOperator):
     ) -> None:
         super().__init__(**options)
         self.bash_command, self.cwd, self.env = bash_command, cwd, self.own_options.pop("env", None)
+        self.append_env = append_env
         self.skip_on_exit_code = exit_codes(skip_on_exit_code)
 
     def execute(self, context: Context) -> Any:
@@ -121,7 +122,7 @@ class BashFunction(PythonOperator):
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self.cwd, self.skip_on_exit_code = cwd, exit_codes(skip_on_exit_code)
+        self.cwd, self.skip_on_exit_code, self.append_env = cwd, exit_codes(skip_on_exit_code), append_env
 
     def execute(self, context: Context) -> Any:
         from kubedag.sdk.templating import PodRenderer

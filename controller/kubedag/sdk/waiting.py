@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from kubedag.sdk.base import BaseOperator, Context
 from kubedag.sdk.builders import request
+from kubedag.sdk.errors import DefinitionError
 from kubedag.sdk.python import PythonOperator, run_script
 
 if TYPE_CHECKING:
@@ -168,6 +169,8 @@ class ExternalTaskSensor(BaseSensorOperator):
         **options: Unpack[SensorOptions],
     ) -> None:
         super().__init__(**options)
+        if external_task_id and external_task_group_id:
+            raise DefinitionError("ExternalTaskSensor waits for a task or for a group. Keep one of the two ids.")
         self.external_dag_id, self.external_task_id = external_dag_id, external_task_id or external_task_group_id
         self.allowed_states, self.failed_states = allowed_states, failed_states
         self.execution_delta, self.logical_date = execution_delta, logical_date

@@ -165,7 +165,7 @@ class Reads:
         def call(*args: Any, **kwargs: Any) -> Any:
             if not self._sources or self._asking:
                 return original(*args, **kwargs)
-            answer, parts = self._ask(original, *args, **kwargs), []
+            answer, parts = self._ask(original, *args, **kwargs), list[str]()
             for section, key, text in self._secret_settings(args, kwargs, answer):
                 self._found["settings"][f"{section}.{key}"] = text
                 parts += (self._replaced or {}).get(("setting", f"{section}.{key}"), ())
