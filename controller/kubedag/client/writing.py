@@ -49,6 +49,8 @@ def _add(value: object, events: list[yaml.Event]) -> None:
         for each in value:
             _add(each, events)
         events.append(yaml.SequenceEndEvent())
+    elif isinstance(value, float):  # to a cache, 0.0 and -0.0 are the same
+        events.append(_scalar.__wrapped__(value))
     else:
         events.append(_scalar(value))
 

@@ -11,13 +11,14 @@ from kubedag.engine.plan import Node, Plan
 from kubedag.model.names import instance_key, split_key
 from kubedag.model.problems import Invalid, Problem, clip, suggest
 from kubedag.model.run import State
+from kubedag.runtime import tagged
 
 
 def choice(plan: Plan, node: Node, returned: str | None) -> tuple[str, ...] | None:
     """The children to follow, from a successful try's return value. None if it holds nothing back."""
     if node.task.role not in ("branch", "short_circuit"):
         return None
-    value = json.loads(returned or "null")
+    value = json.loads(returned or "null", object_hook=tagged.without_classes)
     if node.task.sql and isinstance(value, list):
         cells = [row[0] for row in ([value] if node.task.sensor else value) if row]
         value = [each for each in cells if each is not None] if node.task.role == "branch" else next(iter(cells), None)
@@ -28,11 +29,11 @@ def choice(plan: Plan, node: Node, returned: str | None) -> tuple[str, ...] | No
     named = [] if value in (None, "") else [value] if isinstance(value, str) else value
     children = set(node.downstream)
     offer = clip(", ".join(node.downstream), 300) or "it has none"
-    if not isinstance(named, list) or not all(isinstance(name, str) for name in named):
+    if not isinstance(named, list | tuple | set | frozenset) or not all(isinstance(name, str) for name in named):
         cause = f"the branch returned {clip(repr(value), 80)}."
         raise _refusal(node, f"{cause} Return the id of a direct child ({offer}), a list of them, or null.")
     chosen: dict[str, None] = {}
-    for name in named:
+    for name in sorted(named) if isinstance(named, set | frozenset) else named:
         if not (found := [each for each in plan.group_roots.get(name, [name]) if each in children]):
             fix = suggest(name, node.downstream) or f" Return one of: {offer}."
             raise _refusal(node, f'the branch returned "{clip(name, 250)}", which is not its direct child.{fix}')

@@ -95,7 +95,7 @@ class Analyser:
 
     def problems(self, scans: Scans) -> Iterator[Problem]:
         spec = self._spec
-        yield from _file_problems(spec.files)
+        yield from _file_problems(spec)
         for name, schema in spec.params.items():
             if spec.schedule is not None and schema.get("required") is True and "default" not in schema:
                 message = (
@@ -253,15 +253,19 @@ def _reads(found: list[Field], scans: Scans) -> Reads:
     )
 
 
-def _file_problems(files: dict[str, str]) -> Iterator[Problem]:
-    for path, text in files.items():
-        parts = path.split("/")
-        if (
-            any(part in ("", ".") or part.startswith("..") or len(part.encode()) > 255 for part in parts)
-            or "\0" in path
-        ):
-            yield Problem(("spec", "files", path), "this is not a plain relative path. Write it as sql/load.sql.")
-        elif folder := next((each for at in range(1, len(parts)) if (each := "/".join(parts[:at])) in files), None):
-            yield Problem(("spec", "files", path), f'"{folder}" is a file, so it cannot be a folder too. Rename one.')
-        if "\0" in text:
-            yield Problem(("spec", "files", path), "a file must be text, and this has a NUL character. Remove it.")
+def _file_problems(spec: DagSpec) -> Iterator[Problem]:
+    names = {*spec.files, *spec.binary_files}
+    for field, files in (("files", spec.files), ("binaryFiles", spec.binary_files)):
+        for name, text in files.items():
+            path, parts = ("spec", field, name), name.split("/")
+            if (
+                any(part in ("", ".") or part.startswith("..") or len(part.encode()) > 255 for part in parts)
+                or "\0" in name
+            ):
+                yield Problem(path, "this is not a plain relative path. Write it as sql/load.sql.")
+            elif folder := next((each for at in range(1, len(parts)) if (each := "/".join(parts[:at])) in names), None):
+                yield Problem(path, f'"{folder}" is a file, so it cannot be a folder too. Rename one.')
+            elif field == "binaryFiles" and name in spec.files:
+                yield Problem(path, "spec.files has this path too. Remove one.")
+            if "\0" in text:
+                yield Problem(path, "a file must be text, and this has a NUL character. Put it in binaryFiles.")

@@ -87,13 +87,24 @@ def given(spec: DagSpec, form: Mapping[str, str]) -> Json:
         raise Invalid(Problem((), str(error).replace("--conf", '"More params"').replace("'", ""))) from error
     for each in fields_of(spec):
         text = form.get(PREFIX + each.name, each.default)
-        if text not in (each.default, re.sub(r"\r\n?", "\n", each.default)):  # a browser has one kind of line end
+        untouched = each.text(found[each.name]) if each.name in found else each.default
+        if _as_submitted(text) not in (_as_submitted(untouched), _as_submitted(each.default)):
             found[each.name] = each.value(text)
     return found
 
 
+def _as_submitted(text: str) -> str:
+    """A browser has one kind of line end."""
+    return re.sub(r"\r\n?", "\n", text)
+
+
 def prefilled(spec: DagSpec, values: Json) -> dict[str, str]:
-    """The form that would give these params."""
-    extra = {name: value for name, value in values.items() if name not in spec.params}
-    declared = {PREFIX + each.name: each.text(values[each.name]) for each in fields_of(spec) if each.name in values}
+    """The form that would give these params. One that its field cannot give exactly is also under "More params"."""
+    declared, extra = {}, dict(values)
+    for each in (each for each in fields_of(spec) if each.name in values):
+        value = values[each.name]
+        text = declared[PREFIX + each.name] = each.text(value)
+        gives = params.default_of(each.schema) if text == each.default else each.value(_as_submitted(text))
+        if json.dumps(gives) == json.dumps(value):
+            del extra[each.name]
     return declared | ({EXTRA: as_text(extra)} if extra else {})
