@@ -5,7 +5,7 @@ import pytest
 
 from kubedag import DAG, task
 from kubedag.model.problems import KubedagError
-from kubedag.operators import BashOperator
+from kubedag.operators import BashOperator, KubernetesPodOperator
 from kubedag.sdk.errors import DefinitionError
 from kubedag.sdk.guarding import guarded
 
@@ -103,3 +103,13 @@ def test_a_mapped_script_takes_no_param(kind, scripts):
         kind.partial(task_id="each").expand(bash_command=scripts(flow))
     with pytest.raises((DefinitionError, KubedagError), match="a mapped script or query cannot"):
         flow.test(DAY)
+
+
+def test_a_pod_may_be_mapped_over_the_author_s_scripts_and_no_others():
+    with DAG("flow", params={"a": "b; c"}) as flow:
+        pod = {"image": "app", "cmds": ["sh", "-c"]}
+        KubernetesPodOperator.partial(task_id="own", **pod).expand(arguments=[["test a = a"], ["test {{ ds }} != a"]])
+        KubernetesPodOperator.partial(task_id="given", **pod).expand(arguments=[["echo {{ params.a }}"]])
+    run = flow.test(DAY)
+    assert [run.get_task_instance("own", index).state for index in (0, 1)] == ["success"] * 2
+    assert "could run as code" in run.get_task_instance("given", 0).message

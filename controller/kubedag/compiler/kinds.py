@@ -64,7 +64,7 @@ def _pod(task: builders.KubernetesPodOperator, write: Writer) -> Json:
     sourced = [each for each in env if "valueFrom" in each] if isinstance(env, list) else []
     if isinstance(env, list):
         env = {each["name"]: each.get("value", "") for each in env if "valueFrom" not in each}
-    command, args = (write.text(write.shaped(getattr(task, name), name)) for name in ("cmds", "arguments"))
+    command, args = (write.words(write.shaped(getattr(task, name), name)) for name in ("cmds", "arguments"))
     known = {*env, *(each["name"] for each in sourced)}
     known |= {str(each.deploy_target).upper() for each in task.pod.get("secrets") or ()}
     for name in sorted(known.intersection(re.findall(r"\$\((\w+)\)", str([command, args, env])))):

@@ -9,6 +9,7 @@ from typing import Any
 
 from kubedag.model.base import Json, format_duration
 from kubedag.runtime import context, tagged
+from kubedag.runtime.scripts import is_plain
 from kubedag.sdk import templating
 from kubedag.sdk.base import BaseOperator
 from kubedag.sdk.errors import DefinitionError
@@ -122,6 +123,19 @@ class Writer:
         if isinstance(value, Reference) and not is_param(value):
             return f"{{{{ {self.expression(value)} | safe }}}}"
         return [self.code(each) for each in value] if isinstance(value, list | tuple) else self.text(value)
+
+    def words(self, value: Any) -> Any:
+        """For a container's command. An item of a list that the author wrote out may be a script for `sh -c`."""
+
+        def leaf(each: Any) -> Any:
+            if not isinstance(each, Named) or each.scope != "item" or self.needs_guard(each.values):
+                return each
+            written = list(leaves_of(each.values))
+            if any(isinstance(one, Reference) for one in written) or all(is_plain(str(one)) for one in written):
+                return each
+            return f"{{{{ {each.expression()} | safe }}}}"
+
+        return self.text(templating.rebuilt(value, leaf))
 
     def check_mapped_code(self, value: Any) -> None:
         """A list is rendered as data, so nothing would keep the values in it from being code."""
