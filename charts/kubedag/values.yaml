@@ -111,6 +111,9 @@ archive:
   logMaxAge: 90d
   # How much of a running try's log is followed (512 MiB). Of a longer log, that much and the end are kept.
   logMaxBytes: 536870912
+  # A namespace does not see the history of a deleted one of the same name. To hand that over, as after a restore, give
+  # the new namespace's name and UID: {sales: 0b6a1f0e-...}.
+  adopt: {}
   # An uninstall keeps it.
   volume:
     size: 20Gi

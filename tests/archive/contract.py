@@ -6,14 +6,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from kubedag.archive import expiry, index
+from kubedag.archive import expiry, index, namespaces
 from kubedag.archive.direct import Direct
 from kubedag.archive.history import Query, order_key
 from kubedag.archive.settings import ArchiveSettings
 from kubedag.archive.store import Archive, definition_path, document
 from kubedag.client import logs
 from kubedag.client.finding import Missing, Place
-from tests.support.archives import add_log, finished_run
+from tests.support.archives import add_log, finished_run, namespace_with
 from tests.support.manifests import name_of
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -33,7 +33,7 @@ def place_of(archive, namespace="ns"):
     async def allow(*right):
         pass
 
-    return Place(None, namespace, Direct(archive, None, allow))
+    return Place(None, namespace, Direct(archive, namespace_with("uid"), allow))
 
 
 def log_of(archive, run, key, try_number=None, **options):
@@ -118,7 +118,7 @@ class ArchiveContract:
                 expiry.expire(archive, folder, keep, START + timedelta(days=day, hours=1), active)
 
         sweep(8, {runs[3]["metadata"]["uid"]})
-        assert expiry.namespaces(archive) == ["ns"]
+        assert namespaces.names(archive) == ["ns"]
         assert listed(archive) == [name_of(runs[day]) for day in (7, 6, 5, 3, 2)]
         assert [day for day, run in enumerate(runs) if archive.run("ns", name_of(run))] == [2, 3, 5, 6, 7]
         assert [day for day, run in enumerate(runs) if archive.attempts("ns", run["metadata"]["uid"], "t0")] == [
@@ -142,6 +142,22 @@ class ArchiveContract:
         expiry.abandon(archive, "ns", expiry.open_notes(archive, "ns"))
         assert [len(archive.attempts("ns", run["metadata"]["uid"], "t0")) for run in (copied, deleted)] == [1, 0]
         assert expiry.open_notes(archive, "ns") == []
+
+    def test_a_namespace_that_adopts_history_keeps_its_own_too(self, archive):
+        old, new = on_day(0), on_day(1, tasks=2)
+        sha = new["status"]["snapshot"]["sha256"]
+        archive.put_runs(namespaces.claim(archive, "ns", "first", {}), [old])
+        prefix = namespaces.claim(archive, "ns", "uid", {})
+        archive.put_runs(prefix, [new])
+        archive.files.write({definition_path(prefix, "d", sha): {"tasks": []}})
+        add_log(archive, new | {"metadata": new["metadata"] | {"namespace": prefix}}, "t0", b"since\n")
+        assert (listed(archive), namespaces.prefixes(archive, "ns")) == ([name_of(old)], ["ns", prefix])
+
+        assert namespaces.claim(archive, "ns", "uid", {"ns": "uid"}) == "ns"
+        assert listed(archive) == [name_of(new), name_of(old)]
+        assert log_of(archive, archive.run("ns", name_of(new)), "t0") == b"since\n"
+        assert archive.definition("ns", "d", sha) == {"tasks": []}
+        assert archive.files.names("") == ["ns"]
 
     def test_any_id_is_a_path_of_its_own(self, archive):
         ids = ["sales", "Sales", "..", ".", "données", "a/../b", "*", "load[3]", "x" * 250, "x" * 249 + "y"]

@@ -56,13 +56,19 @@ def test_after_a_restart_it_goes_on_from_the_mark(mark, uncopied, waiting):
     assert (run.uncopied, list(run.pods)) == (uncopied, waiting)
 
 
-def test_nothing_is_remembered_of_what_is_gone():
+@pytest.mark.parametrize("state", ["running", "success"])
+def test_nothing_is_remembered_of_what_is_gone(state):
     backlog, run = backlog_of()
     for name in "ab":
         backlog.on_pod("ADDED", pod(name, 10))
     backlog.done(run, "a")
     assert run.mark == Mark(0, 9)
-    backlog.on_run("DELETED", RUN)
+    backlog.on_run("DELETED", RUN | {"status": RUN["status"] | {"state": state}})
     for name in "ab":
         backlog.on_pod("DELETED", pod(name, 11))
+    if state == "success":  # it is copied first, and needs no mark
+        assert (backlog.due(), list(run.pods)) == ([run], ["b"])
+        run.copied = run.generation
+        backlog.done(run, "b")
+    assert backlog.due() == []
     assert not any(value for name, value in vars(backlog).items() if name != "_on_live")

@@ -17,7 +17,7 @@ from kubedag.archive.settings import ArchiveSettings
 from kubedag.archive.store import Archive
 from kubedag.archive.trail import SHORT_BYTES, Trail
 from kubedag.model.kinds import POD
-from tests.support.archives import fill
+from tests.support.archives import fill, namespace_with
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 GAP = "[kubedag] Lines may be missing here: why.\n"
@@ -99,6 +99,26 @@ def test_a_log_gains_files_by_its_size_and_not_by_its_turns(tmp_path):
     assert asyncio.run(turns()) == (2, ("run", pod), "".join(line for _, line in lines).encode("latin-1"))
 
 
+def test_any_range_of_a_log_can_be_read_while_it_is_followed(tmp_path, monkeypatch):
+    monkeypatch.setattr("kubedag.archive.trail.PART_BYTES", 8)
+    monkeypatch.setattr("kubedag.archive.trail.SHORT_BYTES", 11)
+    files, pod = Files(str(tmp_path), "v1", lambda _: False, durable=False), {"metadata": {"namespace": "", "name": ""}}
+    trail, checked = Trail(files, "ns", "uid", 2**20), []
+
+    async def log(*_):
+        text = b""
+        for at in range(8):
+            yield served([(at, line := f"{at}" * at + "\n")])
+            text += line.encode()
+            assert trail.so_far.size == len(text)
+            for start in range(len(text)):
+                for end in {start + 1, min(start + 12, len(text)), len(text)}:
+                    checked.append(b"".join([each async for each in trail.between(start, end)]) == text[start:end])
+
+    asyncio.run(trail.read(SimpleNamespace(log=log), "run", pod, follow=True, watched=True))
+    assert (set(checked), trail.parts > 1) == ({True}, True)
+
+
 @pytest.mark.parametrize(("most", "free", "kept"), [(2**30, 50, 3), (1, 50, 1), (2**30, 24, 1)])
 def test_following_stops_at_its_cap_or_a_nearly_full_volume_and_says_so(tmp_path, monkeypatch, most, free, kept):
     monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(total=100, free=free))
@@ -123,13 +143,15 @@ def test_a_quiet_stream_has_time_to_end_after_its_container(running, now, dead):
     assert each.seems_dead(now) == dead
 
 
-def test_a_trail_that_cannot_be_ended_does_not_stop_expiry(tmp_path, monkeypatch):
+@pytest.mark.parametrize("refused", ["copier.Copier._salvage", "namespaces.assign"])
+def test_a_write_that_is_refused_does_not_stop_expiry(tmp_path, monkeypatch, refused):
     async def full(*_):
         raise OSError("no space")
 
     fill(url := str(tmp_path), "ns", "dag", 1)
-    copier = Copier(None, archive := Archive(url), ArchiveSettings(url=url, maxAge="1m"), "ns", CollectorRegistry())
-    monkeypatch.setattr(copier, "_salvage", full)
+    archive, settings = Archive(url), ArchiveSettings(url=url, maxAge="1m")
+    copier = Copier(namespace_with("uid"), archive, settings, "ns", CollectorRegistry())
+    monkeypatch.setattr(f"kubedag.archive.{refused}", full)
     copier._listed[POD].set()
     assert archive.runs("ns", Query(limit=1))
     with pytest.raises(OSError, match="no space"):

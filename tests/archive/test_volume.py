@@ -104,6 +104,8 @@ def test_every_read_asks_for_its_right_first(tmp_path):
         ("get dagruns", lambda: history.definition("ns", "d", "0")),
         ("get pods", lambda: history.attempts("ns", "u", "a")),
         ("get pods", lambda: history.log("ns", "u", "a", "1.pod", 0, 1).__anext__()),
+        ("get pods", lambda: history.so_far("ns", "u", "base")),
+        ("get pods", lambda: history.log_so_far("ns", "u", "base", 0, 1).__anext__()),
         ("patch dagruns", lambda: history.bring_back("ns", "r")),
     ]:
         with pytest.raises(Refused, match=f"{right} in ns"):

@@ -246,7 +246,7 @@ def test_a_log_is_whole_after_its_node_has_rotated_it(ns, recorder, tmp_path):
     held, rows = recorder.bash("a", hold=True), "printf '%010000d\\n' $(seq {} {})".format
     first, second = (f"(LABEL={each}\n{held['bash']}\n)" for each in ("first", "second"))
     ns.dag([held | {"bash": f"echo start; {rows(1, 60)}; {first}; {rows(61, 1046)}; {second}; printf end"}])
-    archive, run = Archive(str(tmp_path)), ns.trigger()
+    archive, run, numbers = Archive(str(tmp_path)), ns.trigger(), [b"%d" % each for each in range(1, 1047)]
     pod = ns.wait_for_task(run, "a", state="running")["pod"]
 
     def before(api, registry, wait):
@@ -259,12 +259,22 @@ def test_a_log_is_whole_after_its_node_has_rotated_it(ns, recorder, tmp_path):
         recorder.release("first")
         recorder.started("second")
         ns.wait(lambda: wait(start_on_node(api)) != b"start", "the kubelet to rotate the log")
+        live = wait(while_it_runs(api, ns.get("DagRun", run)))
+        assert [line.lstrip(b"0") for line in live if b"[kubedag]" not in line] == [b"start", *numbers]
         recorder.release("second")
         ns.finish(run)
         ns.wait(lambda: archive.run(ns.name, run) and archive.health == Health() and not trails(), "the copy")
 
     async def start_on_node(api):
         return b"".join([each async for each in api.log(ns.name, pod, {"limitBytes": "5"})])
+
+    async def while_it_runs(api, found):
+        place = finding.Place(api, ns.name, Direct(archive, api, Caller("me", api, ns.name).require))
+        text = b"".join([each async for each in logs.read(place, found, "a", None, follow=False, on_wait=print)])
+        end, part = [await logs.window(place, found, "a", None, start=start, size=30_000) for start in (None, 600_000)]
+        assert (end.data, end.total, part.data) == (text[end.start :], len(text), text[600_000:630_000])
+        assert len(end.data) > 20_000
+        return text.splitlines()
 
     def trails():
         return archive.files.names(trail.shelf(ns.name))
@@ -274,7 +284,7 @@ def test_a_log_is_whole_after_its_node_has_rotated_it(ns, recorder, tmp_path):
     with_own_copier(ns, archive, after)
     lines = log_of(archive, archive.run(ns.name, run), "a").split(b"\n")
     kept = [line.lstrip(b"0") for line in lines if not line.startswith(b"[kubedag]")]
-    assert kept == [b"start", *(b"%d" % each for each in range(1, 1047)), b"end"]
+    assert kept == [b"start", *numbers, b"end"]
 
     # Had the server stayed down until the pod was gone, it would keep what it had, and say so.
     ns.delete("Pod", pod)

@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 from prometheus_client import CollectorRegistry
 
@@ -68,6 +69,15 @@ def add_log(archive: Archive, run: dict, key: str, log: bytes, *, hole: int = 0)
     archive.put_attempt(namespace, origin, key, Attempt(1, pod, [], "1.pod", hole + len(log)))
 
 
+def namespace_with(uid):
+    """In place of the API, where a test of the store alone needs a namespace's UID. None is a deleted namespace."""
+
+    async def get_metadata(*_):
+        return uid and {"uid": uid}
+
+    return SimpleNamespace(get_metadata=get_metadata)
+
+
 def is_archived(ns, run) -> bool:
     """What retention waits for."""
     metadata, pods = ns.get("DagRun", name_of(run))["metadata"], [each["metadata"] for each in ns.pods(run)]
@@ -84,13 +94,14 @@ def retire(ns, *runs) -> None:
     ns.wait(lambda: not any(ns.find("DagRun", name_of(run)) or ns.pods(run) for run in runs), "the runs to go")
 
 
-def with_own_copier(ns, archive, steps):
+def with_own_copier(ns, archive, steps, **settings):
     """Calls `steps(api, registry, wait)` beside a copier of that namespace alone. `wait` runs a coroutine."""
 
     async def serve():
         registry, loop = CollectorRegistry(), asyncio.get_running_loop()
         async with await Api.connect(str(ns.kubeconfig)) as api:
-            copying = asyncio.create_task(Copier(api, archive, ArchiveSettings(url="-"), ns.name, registry).run())
+            copier = Copier(api, archive, ArchiveSettings(url="-", **settings), ns.name, registry)
+            copying = asyncio.create_task(copier.run())
             try:
                 await asyncio.to_thread(
                     steps, api, registry, lambda it: asyncio.run_coroutine_threadsafe(it, loop).result()

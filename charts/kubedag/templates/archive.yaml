@@ -22,6 +22,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
+  # To tell a namespace from a deleted one of the same name. A Role can grant this for its own namespace.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
   # To bring a run back, with its name, its status and its definition.
   - apiGroups: [kubedag.io]
     resources: [dagruns]

@@ -5,7 +5,7 @@
 {{- $container := include "kubedag.container" . | fromYaml }}
 {{- $env := $container.env }}
 {{- if include "kubedag.archives" . }}
-  {{- $archive := pick .Values.archive "maxAge" "logMaxAge" "logMaxBytes" }}
+  {{- $archive := pick .Values.archive "maxAge" "logMaxAge" "logMaxBytes" "adopt" }}
   {{- $_ := set $archive "url" (.Values.archive.url | default "file:///var/lib/kubedag/archive") }}
   {{- $env = append $env (dict "name" "KUBEDAG_ARCHIVE" "value" (toJson $archive | replace "$" "$$")) }}
 {{- end }}

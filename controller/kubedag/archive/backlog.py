@@ -13,8 +13,7 @@ from dataclasses import dataclass, field
 import orjson
 
 from kubedag.archive.history import brief, origin_of
-from kubedag.archive.podlogs import has_started
-from kubedag.model import names
+from kubedag.model import containers, limits, names
 from kubedag.model.base import Json
 from kubedag.model.run import State
 from kubedag.reconcile import marks
@@ -29,12 +28,15 @@ PATIENCE_SECONDS = 15.0
 CROWD = 500
 PHASE_SECONDS = 3.0
 """A pod's phase follows the end of its container, and is worth waiting for."""
+STOP_SECONDS = 15.0
+"""Beyond their grace period, for sidecars to be told to stop. Their last lines come then."""
 MARK_PODS = 200
 MARK_SECONDS = 120.0
 """A run that goes on is marked only after this long or MARK_PODS pods, since the write competes with the operator's."""
 RETURN_SECONDS = 60.0
 """A run that has come back is left to the request that it came back for."""
 MOST_PODS = 20_000
+MOST_DELETED_BYTES = 32 * limits.MIB
 MOST_EVENTS = 20
 MOST_STRANGERS = 5000
 
@@ -47,6 +49,13 @@ def packed(body: Json) -> bytes:
 def unpacked(data: bytes) -> Json:
     body: Json = orjson.loads(zlib.decompress(data))
     return body
+
+
+def _rest(body: Json) -> float:
+    """How long a pod may still take once its outcome is known."""
+    if any(containers.is_running(body, each) for each in containers.started(body) if each != names.MAIN_CONTAINER):
+        return float(body["spec"].get("terminationGracePeriodSeconds", 0)) + STOP_SECONDS
+    return PHASE_SECONDS
 
 
 @dataclass(slots=True)
@@ -71,6 +80,11 @@ class Run:
     name: str = ""
     """Empty while only its pods are known."""
     origin: str = ""
+    created: str = ""
+    prefix: str = ""
+    """Its namespace's part of the archive, once the copier has looked that up."""
+    last: bytes = b""
+    """It has been deleted, and was this then."""
     generation: int = 0
     settled: bool = False
     returning: bool = False
@@ -98,10 +112,14 @@ class Run:
         first = min((each.version for each in self.pods.values()), default=self.top + 1)
         return Mark(self.copied, max(min(self.top, first - 1), self.marked.pods))
 
+    @property
+    def unnoted(self) -> bool:
+        return not self.last and self.mark != self.marked
+
     def wants_mark(self, now: float) -> bool:
         # A pod changes once more, about a second after its run has ended.
         over = self.settled and not self.uncopied and now - self.touched > 2 * CALM_SECONDS
-        return (over or self.unmarked >= MARK_PODS or now - self.marked_at > MARK_SECONDS) and self.mark != self.marked
+        return (over or self.unmarked >= MARK_PODS or now - self.marked_at > MARK_SECONDS) and self.unnoted
 
     def wants_copy(self, now: float) -> bool:
         return self.returning or self.uncopied or any(each.not_before <= now for each in self.pods.values())
@@ -109,7 +127,7 @@ class Run:
 
 class Backlog:
     def __init__(self, on_live: Callable[[Run, Json], None]) -> None:
-        """`on_live` is told of each change to a pod that has started, until the operator releases it."""
+        """`on_live` is told of each change to a pod that has a log, until the operator releases it."""
         self._on_live = on_live
         self.runs: dict[str, Run] = {}
         self.open: dict[str, Run] = {}
@@ -133,7 +151,7 @@ class Backlog:
     def on_run(self, change: str, body: Json) -> None:
         metadata = body["metadata"]
         if change == "DELETED" or "deletionTimestamp" in metadata:
-            self.forget_run(metadata["uid"])
+            self._on_deleted(body)
             return
         run = self.runs.setdefault(metadata["uid"], Run(metadata["uid"]))
         was_returning = run.returning
@@ -143,6 +161,7 @@ class Backlog:
         elif names.ARCHIVED_ANNOTATION not in metadata.get("annotations", {}) and run.uid not in self.open:
             run.marked, run.copied = Mark(), 0  # someone took the mark off
         run.namespace, run.name, run.origin = metadata["namespace"], metadata["name"], origin_of(body)
+        run.created = metadata["creationTimestamp"]
         run.generation, run.returning = metadata["generation"], marks.is_returning(body)
         run.settled = body.get("status", {}).get("state") in ("success", "failed") and RunRecord.of(body).settled
         if names.ORIGIN_ANNOTATION in metadata.get("annotations", {}):
@@ -152,6 +171,21 @@ class Backlog:
                 run.not_before = time.monotonic() + RETURN_SECONDS
         if run.uncopied or run.returning:
             self._touch(run)
+
+    def _on_deleted(self, body: Json) -> None:
+        """A run that had finished is still copied, from its last change. So is what we know of its pods."""
+        run = self.runs.get(body["metadata"]["uid"])
+        if not run or run.last:
+            return
+        record = RunRecord.of(body)
+        if not run.settled:  # it may still have owed alerts
+            run.generation, run.settled = body["metadata"]["generation"], record.concluded
+        wanted = run.name and record.concluded and (run.uncopied or run.pods)
+        if wanted and sum(len(each.last) for each in self.open.values()) < MOST_DELETED_BYTES:
+            run.last, run.urgent, run.returning, run.not_before = packed(body), True, False, 0
+            self._touch(run)
+        else:
+            self.forget_run(run.uid)
 
     def forget_run(self, uid: str) -> None:
         self.open.pop(uid, None)
@@ -173,7 +207,7 @@ class Backlog:
             if not deleting and (run := self.runs.get(self.seen[uid])):
                 run.top = max(run.top, int(metadata["resourceVersion"]))
                 self._touch(run)
-        elif deleting or not held or has_started(body):
+        elif deleting or not held or containers.started(body):
             self._consider(body, held, gone)
         if gone:
             self.forget_pod(uid)
@@ -188,7 +222,7 @@ class Backlog:
             return
         self.seen[pod.uid] = run.uid
         if held:
-            if has_started(body):
+            if containers.started(body):
                 self._on_live(run, body)
         elif version <= run.marked.pods:
             self.done(run, pod.uid)
@@ -197,7 +231,7 @@ class Backlog:
             self.waiting += pod.uid not in run.pods
             waiting = run.pods.setdefault(pod.uid, WaitingPod(pod, data, version, time.monotonic()))
             over = leaving or body["status"].get("phase") in ("Succeeded", "Failed")
-            waiting.pod, waiting.packed, waiting.not_before = pod, data, 0 if over else waiting.since + PHASE_SECONDS
+            waiting.pod, waiting.packed, waiting.not_before = pod, data, 0 if over else waiting.since + _rest(body)
             run.urgent |= leaving or bool(pod.sighting.outcome and pod.sighting.outcome.state is State.FAILED)
             self._touch(run)
 
@@ -247,9 +281,11 @@ class Backlog:
         now, found = time.monotonic(), []
         free = now - self._stirred > CALM_SECONDS or self.waiting >= CROWD
         for run in list(self.open.values()):
-            if not (run.returning or run.uncopied or run.pods or run.mark != run.marked):
+            if not (run.returning or run.uncopied or run.pods or run.unnoted):
                 del self.open[run.uid]
                 run.since = 0
+                if run.last:
+                    self.forget_run(run.uid)
             elif (
                 run.name
                 and run.not_before <= now

@@ -9,12 +9,13 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from kubedag.archive import expiry, returning, trail
-from kubedag.archive.backlog import MARK_PODS, Backlog, Run
+from kubedag.archive import expiry, namespaces, returning, trail
+from kubedag.archive.backlog import MARK_PODS, Backlog, Run, unpacked
 from kubedag.archive.files import fault
 from kubedag.archive.followers import Followers
 from kubedag.archive.history import Health, origin_of
@@ -42,13 +43,17 @@ SWEEP_SECONDS = 6 * 3600
 LONGEST_PAUSE = 60
 
 
+class NamespaceGone(Exception):
+    """The run's namespace was deleted before any of the run was copied, so nobody is left to read it."""
+
+
 class Copier:
     def __init__(
         self, api: Api, archive: Archive, settings: ArchiveSettings, namespace: str | None, registry: CollectorRegistry
     ) -> None:
         self._api, self._archive, self._settings, self._namespace = api, archive, settings, namespace
         self._group = asyncio.TaskGroup()
-        self._followers = Followers(api, self._trail, self._group)
+        self._followers = Followers(api, self._trail, archive.following, self._group)
         self._backlog = Backlog(self._followers.on_pod)
         self._tries = Tries(api, archive, self._trail)
         self._queue: asyncio.Queue[Run] = asyncio.Queue()
@@ -141,7 +146,7 @@ class Copier:
         for uid in missing:
             if kind is POD:
                 backlog.forget_pod(uid)
-            elif uid in backlog.runs and backlog.runs[uid].name:
+            elif uid in backlog.runs and backlog.runs[uid].name and not backlog.runs[uid].last:
                 backlog.forget_run(uid)
         self._listed[kind].set()
         return str(page["metadata"]["resourceVersion"])
@@ -153,6 +158,8 @@ class Copier:
                 await self._copy(run)
                 run.failures = 0
                 self._faults.pop(run.uid, None)
+            except NamespaceGone:
+                self._backlog.forget_run(run.uid)
             except Exception as error:  # each store has errors of its own
                 run.failures += 1
                 run.not_before = time.monotonic() + min(2 ** min(run.failures, 10), LONGEST_PAUSE)
@@ -162,6 +169,8 @@ class Copier:
 
     async def _copy(self, run: Run) -> None:
         run.urgent, run.since = False, time.monotonic()
+        if run.name:
+            await self._find_prefix(run)
         if run.name and run.returning:
             await self._finish_return(run)
         if run.name and run.uncopied:
@@ -173,6 +182,16 @@ class Copier:
             await each_of(ready[at : at + MARK_PODS], lambda uid: self._copy_pod(run, uid), PODS_AT_ONCE)
             await self._mark(run)
         await self._mark(run)
+
+    async def _find_prefix(self, run: Run) -> None:
+        if run.prefix:
+            return
+        namespace = await namespaces.metadata_of(self._api, run.namespace)
+        # A deleted run may be from an earlier namespace of that name.
+        if not namespace or (run.created < namespace["creationTimestamp"] and not await self._exists(run)):
+            raise NamespaceGone
+        uid, adopt = namespace["uid"], self._settings.adopt
+        run.prefix = await asyncio.to_thread(namespaces.claim, self._archive, run.namespace, uid, adopt)
 
     async def _mark(self, run: Run) -> None:
         if run.name and self._listed[POD].is_set() and run.wants_mark(time.monotonic()):
@@ -188,61 +207,80 @@ class Copier:
         metadata = await self._api.get_metadata(DAG_RUN, run.namespace, run.name) if run.name else None
         return bool(metadata and metadata["uid"] == run.uid and "deletionTimestamp" not in metadata)
 
+    async def _whole(self, run: Run) -> Json | None:
+        """The finished run with its pages folded in. None if it has moved on, which the watch will tell."""
+        deleted = bool(run.last)
+        body = unpacked(run.last) if deleted else await self._api.get(DAG_RUN, run.namespace, run.name)
+        if not body or body["metadata"]["uid"] != run.uid or not (deleted or RunRecord.of(body).settled):
+            return None
+        try:
+            return await pages.fold(self._api, body) if body["status"].get("pageBytes") else body
+        except pages.PageLost:  # for good, so the rest is kept as it is
+            if not deleted:
+                return body if await self._exists(run) else None
+            kept = await asyncio.to_thread(self._archive.run, run.prefix, run.name)
+            if kept and origin_of(kept) == run.origin:  # a whole earlier copy is worth more
+                run.copied = run.generation
+                return None
+            return body
+
     async def _copy_run(self, run: Run) -> None:
-        namespace, body = run.namespace, await self._api.get(DAG_RUN, run.namespace, run.name)
-        if body and body.get("status", {}).get("pageBytes"):
-            try:
-                body = await pages.fold(self._api, body)
-            except pages.PageLost:  # for good, so the rest is kept as it is
-                body = body if await self._exists(run) else None
-        if not body or body["metadata"]["uid"] != run.uid or not RunRecord.of(body).settled:
+        deleted = bool(run.last)
+        if not (body := await self._whole(run)):
             return
-        await asyncio.to_thread(self._archive.put_runs, namespace, [body])
+        await asyncio.to_thread(self._archive.put_runs, run.prefix, [body])
         if pinned := body["status"].get("snapshot"):
-            path = definition_path(namespace, body["spec"]["dag"], pinned["sha256"])
+            path = definition_path(run.prefix, body["spec"]["dag"], pinned["sha256"])
             if not await asyncio.to_thread(self._archive.files.exists, path):
                 with suppress(Invalid):  # someone deleted it
-                    spec = await snapshots.load(self._api, namespace, Snapshot.model_validate(pinned))
+                    spec = await snapshots.load(self._api, run.namespace, Snapshot.model_validate(pinned))
                     await asyncio.to_thread(self._archive.files.write, {path: spec})
-        await asyncio.to_thread(self._archive.files.remove, document(namespace, "open", run.origin))
-        run.copied = body["metadata"]["generation"]
+        await asyncio.to_thread(self._archive.files.remove, document(run.prefix, "open", run.origin))
+        # A deletion may count as a generation.
+        run.copied = run.generation if deleted else body["metadata"]["generation"]
         self._copies.labels("run").inc()
 
     async def _open(self, run: Run) -> None:
         """Logs that go in before their run need a note, or nothing would lead the sweep to them."""
         if run.name and not (run.copied or run.opened):
-            note = {document(run.namespace, "open", run.origin): {"name": run.name, "origin": run.origin}}
+            note = {document(run.prefix, "open", run.origin): {"name": run.name, "origin": run.origin}}
             await asyncio.to_thread(self._archive.files.write, note)
             run.opened = True
 
     async def _copy_pod(self, run: Run, uid: str) -> None:
-        waiting, watched = run.pods.get(uid), self._followers.was_read(uid)
-        if waiting and await self._tries.copy(run.origin, waiting, self._backlog.events, watched):
+        waiting, watched = run.pods.get(uid), self._followers.were_read(uid)
+        if waiting and await self._tries.copy(run, waiting, self._backlog.events, watched):
             self._backlog.done(run, uid)
             self._copies.labels("pod").inc()
 
-    def _trail(self, namespace: str, uid: str) -> trail.Trail:
-        return trail.Trail(self._archive.files, namespace, uid, self._settings.log_max_bytes)
+    async def _trail(self, run: Run, uid: str, container: str) -> trail.Trail:
+        await self._find_prefix(run)
+        found = trail.Trail(self._archive.files, run.prefix, uid, self._settings.log_max_bytes, container)
+        await found.load()
+        return found
 
-    async def _salvage(self, namespace: str) -> None:
+    async def _salvage(self, prefix: str) -> None:
         """Ends the trails that no pod will: its copy was cut short, its run was deleted, or it went unseen."""
         backlog, archive = self._backlog, self._archive
-        for uid in await asyncio.to_thread(archive.files.names, trail.shelf(namespace)):
+        for uid, containers in (await asyncio.to_thread(trail.found, archive.files, prefix)).items():
             if uid in self._followers.pods or backlog.is_open(uid):
                 continue
-            if owner := await (left := self._trail(namespace, uid)).owner():
-                origin, body = owner
-                live = next((run for run in backlog.runs.values() if run.origin == origin), None)
-                kept = await asyncio.to_thread(archive.run, namespace, read_pod(body).run_name)
-                if live:
-                    await self._open(live)
-                if live or (kept and origin_of(kept) == origin):
-                    await self._tries.salvage(origin, body, left)
-            await left.remove()
+            run = Run("", prefix=prefix)
+            left = {name: await self._trail(run, uid, name) for name in containers}
+            if owners := [owner for each in left.values() if (owner := await each.owner())]:
+                run.origin, body = max(owners, key=lambda owner: int(owner[1]["metadata"]["resourceVersion"]))
+                live = next((each for each in backlog.runs.values() if each.origin == run.origin), None)
+                kept = await asyncio.to_thread(archive.run, prefix, read_pod(body).run_name)
+                if live and not live.copied:
+                    await self._open(replace(run, name=live.name))
+                if live or (kept and origin_of(kept) == run.origin):
+                    await self._tries.salvage(run, body, left)
+            for each in left.values():
+                await each.remove()
 
     async def _finish_return(self, run: Run) -> None:
         try:
-            await returning.bring_back(self._api, self._archive, run.namespace, run.name, asyncio.to_thread)
+            await returning.bring_back(self._api, self._archive, run.prefix, run.name, asyncio.to_thread)
         except (returning.Lacking, returning.Taken):
             # It came from a backup, not from here. The operator holds it as Restored, and says so.
             patch = {"metadata": {"uid": run.uid, "annotations": {names.ORIGIN_ANNOTATION: None}}}
@@ -261,19 +299,29 @@ class Copier:
                 failures, pause = failures + 1, min(2 ** min(failures, 10), LONGEST_PAUSE)
             await asyncio.sleep(pause)
 
-    async def _sweep_once(self) -> None:
+    async def _expire(self, found: list[str]) -> list[str]:
+        """Returns the prefixes of those namespaces."""
         archive, runs = self._archive, self._backlog.runs
-        namespaces = [self._namespace] if self._namespace else await asyncio.to_thread(expiry.namespaces, archive)
-        for namespace in namespaces:
+        prefixes = [each for name in found for each in await asyncio.to_thread(namespaces.prefixes, archive, name)]
+        for prefix in prefixes:
             await self._listed[POD].wait()
             active = {run.origin for run in runs.values() if not run.settled or run.uid in self._backlog.open}
-            for folder in await asyncio.to_thread(expiry.dag_folders, archive, namespace):
+            for folder in await asyncio.to_thread(expiry.dag_folders, archive, prefix):
                 await asyncio.to_thread(expiry.expire, archive, folder, self._settings, datetime.now(UTC), active)
-            notes = await asyncio.to_thread(expiry.open_notes, archive, namespace)
+            notes = await asyncio.to_thread(expiry.open_notes, archive, prefix)
             live = {run.origin for run in runs.values()}
-            await asyncio.to_thread(expiry.abandon, archive, namespace, [e for e in notes if e["origin"] not in live])
-        # What writes comes last, so that a full store is swept first.
-        for namespace in namespaces:
-            await self._salvage(namespace)
+            await asyncio.to_thread(expiry.abandon, archive, prefix, [e for e in notes if e["origin"] not in live])
+        return prefixes
+
+    async def _sweep_once(self) -> None:
+        archive = self._archive
+        found = [self._namespace] if self._namespace else await asyncio.to_thread(namespaces.names, archive)
+        try:
+            await namespaces.assign(self._api, archive, found, self._settings.adopt)
+        except Exception:  # the store may be full, and need its sweep first
+            await self._expire(found)
+            raise
+        for prefix in await self._expire(found):
+            await self._salvage(prefix)
         # This shows a wrong URL or key before any run has ended.
         await asyncio.to_thread(archive.files.write, {"swept.json.gz": {"time": datetime.now(UTC)}})

@@ -2,19 +2,21 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import ParamSpec, TypeVar
 
-from kubedag.archive import returning
+from kubedag.archive import namespaces, returning
 from kubedag.archive.files import fault
-from kubedag.archive.history import MOST_LISTED, Attempt, Health, Query, Summary, Unavailable, summary_from
+from kubedag.archive.history import MOST_LISTED, Attempt, Health, Query, SoFar, Summary, Unavailable, summary_from
 from kubedag.archive.store import Archive, attempt_path
+from kubedag.archive.trail import Trail
 from kubedag.cluster.api import Api
 from kubedag.model import limits
 from kubedag.model.base import Json
 from kubedag.model.ticket import EXTRA_VERBS, RIGHTS, Extra, Purpose
-from kubedag.reconcile.ports import Refused
+from kubedag.reconcile.ports import ApiError, Refused
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +29,18 @@ Require = Callable[[str, str, str], Awaitable[None]]
 """Takes a verb, a resource and a namespace, and raises Refused unless the caller has that right."""
 
 
-async def _read(call: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+@contextmanager
+def _reading() -> Iterator[None]:
     try:
-        return await asyncio.wait_for(asyncio.to_thread(call, *args, **kwargs), READ_SECONDS)
+        yield
     except Exception as error:  # each store has errors of its own
         log.warning("cannot read the archive", extra={"error": repr(error)})
         raise Unavailable(f"the archive cannot be read ({fault(error)}).") from error
+
+
+async def _read(call: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    with _reading():
+        return await asyncio.wait_for(asyncio.to_thread(call, *args, **kwargs), READ_SECONDS)
 
 
 class Direct:
@@ -40,9 +48,15 @@ class Direct:
         """`api` is the server's own."""
         self._archive, self._api, self._require = archive, api, require
 
-    async def _check(self, purpose: Purpose, namespace: str) -> None:
+    async def _check(self, purpose: Purpose, namespace: str) -> str:
+        """Returns the part of the archive that the namespace has."""
         for verb, resource in RIGHTS[purpose]:
             await self._require(verb, resource, namespace)
+        try:
+            uid = await namespaces.uid_of(self._api, namespace)
+        except ApiError as error:
+            raise Unavailable(f"kubedag-server cannot look up the namespace ({error}).") from error
+        return await _read(namespaces.prefix_of, self._archive, namespace, uid)
 
     async def _check_also(self, resource: Extra, namespace: str) -> None:
         await self._require(EXTRA_VERBS[resource], resource, namespace)
@@ -51,34 +65,34 @@ class Direct:
         return self._archive.health
 
     async def run(self, namespace: str, name: str) -> Json | None:
-        await self._check("get", namespace)
-        run = await _read(self._archive.run, namespace, name)
+        prefix = await self._check("get", namespace)
+        run = await _read(self._archive.run, prefix, name)
         if run and run["status"].get("pageBytes"):
             await self._check_also("dagrunpages", namespace)
         return run
 
     async def runs(self, namespace: str, query: Query) -> list[Json]:
-        await self._check("list", namespace)
+        prefix = await self._check("list", namespace)
         limit = min(query.limit or MOST_LISTED, MOST_LISTED)
-        return await _read(self._archive.runs, namespace, replace(query, limit=limit))
+        return await _read(self._archive.runs, prefix, replace(query, limit=limit))
 
     async def latest(self, namespace: str, dags: Sequence[str]) -> list[Json]:
-        await self._check("list", namespace)
-        return await _read(self._archive.latest, namespace, dags)
+        prefix = await self._check("list", namespace)
+        return await _read(self._archive.latest, prefix, dags)
 
     async def summaries(self, namespace: str, runs: Sequence[str]) -> dict[str, Summary]:
-        await self._check("get", namespace)
-        found = await _read(self._archive.summaries, namespace, runs)
+        prefix = await self._check("get", namespace)
+        found = await _read(self._archive.summaries, prefix, runs)
         return {name: summary_from(rows) for name, rows in found.items()}
 
     async def definition(self, namespace: str, dag: str, sha256: str) -> Json | None:
-        await self._check("get", namespace)
+        prefix = await self._check("get", namespace)
         await self._check_also("controllerrevisions", namespace)
-        return await _read(self._archive.definition, namespace, dag, sha256)
+        return await _read(self._archive.definition, prefix, dag, sha256)
 
     async def attempts(self, namespace: str, origin: str, key: str) -> list[Attempt]:
-        await self._check("logs", namespace)
-        found = await _read(self._archive.attempts, namespace, origin, key)
+        prefix = await self._check("logs", namespace)
+        found = await _read(self._archive.attempts, prefix, origin, key)
         try:
             await self._check_also("events", namespace)
         except Refused:
@@ -86,14 +100,31 @@ class Direct:
         return found
 
     async def log(self, namespace: str, origin: str, key: str, file: str, start: int, end: int) -> AsyncIterator[bytes]:
-        await self._check("logs", namespace)
-        path = attempt_path(namespace, origin, key, file, ".log")
+        prefix = await self._check("logs", namespace)
+        path = attempt_path(prefix, origin, key, file, ".log")
         while start < end and (
             part := await _read(self._archive.files.part, path, start, min(end, start + PART_BYTES))
         ):
             start += len(part)
             yield part
 
+    async def _trail(self, namespace: str, uid: str, container: str) -> Trail:
+        saved = Trail(self._archive.files, await self._check("logs", namespace), uid, container=container)
+        if followed := self._archive.following.get(saved.folder):
+            return followed
+        with _reading():
+            await asyncio.wait_for(saved.load(), READ_SECONDS)
+        return saved
+
+    async def so_far(self, namespace: str, uid: str, container: str) -> SoFar | None:
+        return (await self._trail(namespace, uid, container)).so_far
+
+    async def log_so_far(self, namespace: str, uid: str, container: str, start: int, end: int) -> AsyncIterator[bytes]:
+        trail = await self._trail(namespace, uid, container)
+        with _reading():
+            async for part in trail.between(max(start, 0), end):
+                yield part
+
     async def bring_back(self, namespace: str, name: str) -> Json:
-        await self._check("request", namespace)
-        return await returning.bring_back(self._api, self._archive, namespace, name, _read)
+        prefix = await self._check("request", namespace)
+        return await returning.bring_back(self._api, self._archive, prefix, name, _read)

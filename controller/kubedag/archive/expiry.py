@@ -4,27 +4,24 @@ from collections.abc import Container
 from datetime import datetime
 from itertools import islice, takewhile
 
-from kubedag.archive.files import safe
+from kubedag.archive.files import SUFFIX, safe
 from kubedag.archive.history import origin_of, sortable
 from kubedag.archive.index import Index
 from kubedag.archive.settings import ArchiveSettings
-from kubedag.archive.store import SUFFIX, Archive, document, tries_folder
+from kubedag.archive.store import Archive, document, tries_folder
 from kubedag.model.base import Json
 
 BATCH = 100
 
 
-def namespaces(archive: Archive) -> list[str]:
-    return [each for each in archive.files.names("") if "." not in each]
-
-
-def dag_folders(archive: Archive, namespace: str) -> list[str]:
-    return [f"{safe(namespace)}/dags/{each}" for each in archive.files.names(f"{safe(namespace)}/dags")]
+def dag_folders(archive: Archive, prefix: str) -> list[str]:
+    return [f"{safe(prefix)}/dags/{each}" for each in archive.files.names(f"{safe(prefix)}/dags")]
 
 
 def expire(archive: Archive, folder: str, keep: ArchiveSettings, now: datetime, active: Container[str]) -> None:
     """Sweeps one DAG. `active` has the origins of runs that are going again."""
     runs_from, logs_from = now - keep.max_age, now - min(keep.max_age, keep.log_max_age)
+    prefix = folder.partition("/")[0]
     index, after, limit, definitions = Index(archive.files, folder), "", sortable(logs_from), set[str]()
 
     def ended(head: Json) -> datetime:
@@ -42,11 +39,11 @@ def expire(archive: Archive, folder: str, keep: ArchiveSettings, now: datetime, 
                 break
             changes: dict[str, Json | None] = {}
             for after, head in rows:
-                namespace, name = head["metadata"]["namespace"], head["metadata"]["name"]
-                archive.files.remove_folder(tries_folder(namespace, origin_of(head)))
+                name = head["metadata"]["name"]
+                archive.files.remove_folder(tries_folder(prefix, origin_of(head)))
                 changes[after] = head | {"logsExpired": True}
                 if ended(head) < runs_from:
-                    archive.files.remove(document(namespace, "runs", name), document(namespace, "summaries", name))
+                    archive.files.remove(document(prefix, "runs", name), document(prefix, "summaries", name))
                     changes[after] = None
                     definitions.add(_definition(head))
             index.change(changes)
@@ -62,17 +59,17 @@ def _definition(head: Json) -> str:
     return str(head["status"].get("snapshot", {}).get("sha256", ""))
 
 
-def open_notes(archive: Archive, namespace: str) -> list[Json]:
+def open_notes(archive: Archive, prefix: str) -> list[Json]:
     """Of the runs whose logs went in before they ended."""
-    shelf = f"{safe(namespace)}/open"
+    shelf = f"{safe(prefix)}/open"
     paths = (f"{shelf}/{name}" for name in archive.files.names(shelf) if name.endswith(SUFFIX))
     return list(archive.files.read_all(paths).values())
 
 
-def abandon(archive: Archive, namespace: str, notes: list[Json]) -> None:
-    """Takes those of runs that are gone. Nothing leads to the logs of one that was deleted before its copy."""
+def abandon(archive: Archive, prefix: str, notes: list[Json]) -> None:
+    """Takes those of runs that are gone. Nothing leads to the logs of one that was deleted before its end."""
     for note in notes:
-        run = archive.run(namespace, note["name"])
+        run = archive.run(prefix, note["name"])
         if not run or origin_of(run) != note["origin"]:
-            archive.files.remove_folder(tries_folder(namespace, note["origin"]))
-        archive.files.remove(document(namespace, "open", note["origin"]))
+            archive.files.remove_folder(tries_folder(prefix, note["origin"]))
+        archive.files.remove(document(prefix, "open", note["origin"]))

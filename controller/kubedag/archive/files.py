@@ -18,6 +18,7 @@ from fsspec.implementations.local import LocalFileSystem
 from kubedag.model import limits, names
 from kubedag.model.problems import KubedagError
 
+SUFFIX = ".json.gz"
 RESERVE_BYTES = 4096 * limits.MIB
 _PLAIN = re.compile(r"[a-z0-9]([a-z0-9_.-]{0,118}[a-z0-9])?")
 _PART_BYTES = 16 * limits.MIB
@@ -138,6 +139,14 @@ class Files:
             self._remember(path, None)
             with suppress(FileNotFoundError):
                 self._system.rm_file(self._root + path)
+
+    def move_folder(self, folder: str, target: str) -> None:
+        """Into one that may exist."""
+        for path in self._system.find(self._root + folder):
+            new = self._root + target + path.removeprefix(self._root + folder)
+            if self._on_disk:
+                os.makedirs(os.path.dirname(new), exist_ok=True)
+            self._system.mv(path, new)
 
     def remove_folder(self, folder: str) -> None:
         with suppress(FileNotFoundError):

@@ -8,21 +8,23 @@ import asyncio
 import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 
-from kubedag.archive import podlogs
 from kubedag.archive.backlog import Backlog, Run, packed, unpacked
 from kubedag.archive.trail import Trail
 from kubedag.cluster.api import Api
-from kubedag.model import limits
+from kubedag.model import containers, limits
 from kubedag.model.base import Json
+from kubedag.model.names import MAIN_CONTAINER
 from kubedag.reconcile.ports import ApiError
 
 log = logging.getLogger(__name__)
 
 START_SECONDS = 3.0
-"""A try that ends sooner costs one request, after its end."""
+"""In a crowd, a try that ends sooner costs one request, after its end."""
+FEW_PODS = 16
+"""Up to this many are followed as soon as they are seen to run, since a node may rotate a log at any time."""
 AT_ONCE = 200
 ON_A_NODE = 16
 LEAVING_AT_ONCE = 200
@@ -43,6 +45,7 @@ class Followed:
     node: str
     packed: bytes
     not_before: float
+    container: str = MAIN_CONTAINER
     running: bool = True
     leaving: bool = False
     watched: bool = False
@@ -90,45 +93,65 @@ def share(pods: Collection[Followed], now: float) -> tuple[list[Followed], list[
     return start, list(stop.values())
 
 
+TrailOf = Callable[[Run, str, str], Awaitable[Trail]]
+"""Takes a run, its pod's UID and a container."""
+
+
 class Followers:
-    def __init__(self, api: Api, trail_of: Callable[[str, str], Trail], group: asyncio.TaskGroup) -> None:
-        self._api, self._trail_of, self._group = api, trail_of, group
-        self.pods: dict[str, Followed] = {}
-        """By UID, until the pod is copied."""
+    def __init__(self, api: Api, trail_of: TrailOf, following: dict[str, Trail], group: asyncio.TaskGroup) -> None:
+        self._api, self._trail_of, self._following, self._group = api, trail_of, following, group
+        self.pods: dict[str, dict[str, Followed]] = {}
+        """By UID and container, until the pod is copied."""
+
+    def _all(self) -> list[Followed]:
+        return [each for logs in self.pods.values() for each in logs.values()]
 
     def is_reading(self, uid: str) -> bool:
-        return uid in self.pods and self.pods[uid].task is not None
+        return any(each.task for each in self.pods.get(uid, {}).values())
 
-    def was_read(self, uid: str) -> bool:
-        return uid in self.pods and self.pods[uid].watched
+    def were_read(self, uid: str) -> set[str]:
+        return {name for name, each in self.pods.get(uid, {}).items() if each.watched}
 
     def on_pod(self, run: Run, body: Json) -> None:
-        """Takes one that has started, and that the operator still holds."""
-        uid, running = body["metadata"]["uid"], podlogs.is_running(body)
+        """Takes one that the operator still holds."""
+        for container in containers.started(body):
+            self._on_container(run, body, container)
+
+    def _on_container(self, run: Run, body: Json, container: str) -> None:
+        uid, running = body["metadata"]["uid"], containers.is_running(body, container)
         leaving = "deletionTimestamp" in body["metadata"]
-        if uid not in self.pods and (running or leaving):
-            node = body["spec"].get("nodeName", "")
-            self.pods[uid] = Followed(run, node, packed(body), time.monotonic() + START_SECONDS)
-        if each := self.pods.get(uid):
-            each.run, each.running, hurry = run, running, leaving and not each.leaving and bool(run.name)
-            if hurry and sum(other.leaving and bool(other.task) for other in self.pods.values()) < LEAVING_AT_ONCE:
-                each.leaving = True
-                if not each.task:
-                    self._start(each)
+        if not (each := self.pods.get(uid, {}).get(container)):
+            if not (running or leaving):
+                return
+            each = Followed(run, body["spec"].get("nodeName", ""), b"", time.monotonic() + START_SECONDS, container)
+            self.pods.setdefault(uid, {})[container] = each
+        first = not each.packed
+        if first or running != each.running:
+            each.packed = packed(body)
+        each.run, each.running = run, running
+        if not run.name:
+            return
+        if leaving and not each.leaving:
+            each.leaving = sum(other.leaving and bool(other.task) for other in self._all()) < LEAVING_AT_ONCE
+            if each.leaving and not each.task:
+                self._start(each)
+        elif first and len(self.pods) <= FEW_PODS and sum(bool(other.task) for other in self._all()) < ON_A_NODE:
+            self._start(each)
 
     def dispatch(self, backlog: Backlog) -> None:
         now, start, stop = time.monotonic(), list[Followed](), list[Followed]()
-        for uid, each in list(self.pods.items()):
-            finished, wanted = uid in each.run.pods, backlog.is_open(uid) and each.run.uid in backlog.runs
-            each.running &= wanted and not finished
-            each.ran_at = now if each.running else each.ran_at
-            if each.task:
-                stop += [each] if each.seems_dead(now) or not wanted else []
-            elif not wanted:
+        for uid, logs in list(self.pods.items()):
+            wanted = backlog.is_open(uid) and all(each.run.uid in backlog.runs for each in logs.values())
+            for each in logs.values():
+                each.running &= wanted and uid not in each.run.pods
+                each.ran_at = now if each.running else each.ran_at
+                if each.task:
+                    stop += [each] if each.seems_dead(now) or not wanted else []
+                elif each.leaving and each.running and not each.full and each.not_before <= now:
+                    start.append(each)
+            if not (wanted or self.is_reading(uid)):
                 del self.pods[uid]
-            elif each.leaving and each.running and not each.full and each.not_before <= now:
-                start.append(each)
-        starting, yielding = share(self.pods.values(), now)
+        starting, yielding = share(self._all(), now)
         for each in (*stop, *yielding):
             if each.task and each.can_stop:
                 each.task.cancel()
@@ -140,18 +163,19 @@ class Followers:
             each.failures = 0 if time.monotonic() - each.began > SHORTEST_TURN else min(each.failures + 1, 5)
             each.task, each.trail, each.not_before = None, None, time.monotonic() + 2**each.failures
 
-        body = unpacked(each.packed)
-        each.began, each.trail = time.monotonic(), self._trail_of(each.run.namespace, body["metadata"]["uid"])
-        each.task = self._group.create_task(self._turn(each, each.trail, body))
+        each.began, each.task = time.monotonic(), self._group.create_task(self._turn(each, unpacked(each.packed)))
         each.task.add_done_callback(ended)
 
-    async def _turn(self, each: Followed, trail: Trail, body: Json) -> None:
+    async def _turn(self, each: Followed, body: Json) -> None:
         try:
-            await trail.load()
+            trail = each.trail = await self._trail_of(each.run, body["metadata"]["uid"], each.container)
+            self._following[trail.folder] = trail
             if not trail.full:
                 await trail.read(self._api, each.run.origin, body, follow=True, watched=each.watched)
         except Exception as error:  # each store has errors of its own
             level = logging.DEBUG if isinstance(error, ApiError) else logging.WARNING
             log.log(level, "cannot follow a log", extra={"pod": body["metadata"]["name"], "error": repr(error)})
         finally:
-            each.watched, each.full = each.watched or trail.watched, trail.full
+            if each.trail:
+                self._following.pop(each.trail.folder, None)
+                each.watched, each.full = each.watched or each.trail.watched, each.trail.full

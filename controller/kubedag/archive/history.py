@@ -1,10 +1,11 @@
 """What the verbs ask of the archive, wherever it is. A run from it is a DagRun with `"archived": true` on top."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import NamedTuple, Protocol
 
+from kubedag.archive.resuming import Cursor
 from kubedag.model import names
 from kubedag.model.base import Json
 from kubedag.model.problems import KubedagError
@@ -102,8 +103,30 @@ class Attempt:
     """Of its archived log, if it has one."""
     lost: str | None = None
     """Why it has none."""
+    others: dict[str, Json] = field(default_factory=dict)
+    """The `logBytes` or `logLost` of each other container that started."""
     live: bool = False
     """The pod still exists."""
+
+    def of(self, container: str) -> "Attempt":
+        """With the file, size and loss of that container's log in place of the main one's."""
+        if container == names.MAIN_CONTAINER or not self.file:
+            return self
+        kept = self.others.get(container, {"logLost": "the archive has none of that container"})
+        return replace(self, file=log_file(self.file, container), size=kept.get("logBytes"), lost=kept.get("logLost"))
+
+
+def log_file(file: str, container: str) -> str:
+    return file if container == names.MAIN_CONTAINER else f"{file}.{container}"
+
+
+@dataclass(frozen=True, slots=True)
+class SoFar:
+    """How much the server has read of a log that it has yet to copy."""
+
+    size: int
+    cursor: Cursor
+    """Where the node's log goes on from there."""
 
 
 def brief(event: Json) -> Json:
@@ -143,6 +166,11 @@ class History(Protocol):
     async def attempts(self, namespace: str, origin: str, key: str) -> list[Attempt]: ...
 
     def log(self, namespace: str, origin: str, key: str, file: str, start: int, end: int) -> AsyncIterator[bytes]: ...
+
+    async def so_far(self, namespace: str, uid: str, container: str) -> SoFar | None:
+        """`uid` is a pod's."""
+
+    def log_so_far(self, namespace: str, uid: str, container: str, start: int, end: int) -> AsyncIterator[bytes]: ...
 
     async def bring_back(self, namespace: str, name: str) -> Json:
         """Puts a run in the cluster again, finished as it was, and returns it."""

@@ -2,44 +2,24 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing
-from datetime import datetime, timedelta
+from datetime import timedelta
 
+from kubedag.archive.resuming import Cursor
 from kubedag.cluster.api import Api
-from kubedag.model import limits, names
+from kubedag.model import containers, limits, names
 from kubedag.model.base import Json
-from kubedag.reconcile.ports import NotFound
+from kubedag.reconcile.ports import ApiError, NotFound
 from kubedag.render.reports import FRAME_PREFIX
 
+RESTARTED = "the container was started again, and the node keeps only its latest logs"
 _LONGEST_LINE = 64 * limits.KIB
 # The kubelet answers so, as a success, once it has removed the container.
 _DROPPED = b"unable to retrieve container logs for "
 
 
-def _main(pod: Json) -> Json:
-    statuses = pod.get("status", {}).get("containerStatuses", ())
-    return next((each for each in statuses if each["name"] == names.MAIN_CONTAINER), {})
-
-
-def has_started(pod: Json) -> bool:
-    """A simulated pod never has."""
-    return bool(_main(pod).get("containerID")) and "waiting" not in _main(pod)["state"]
-
-
-def is_running(pod: Json) -> bool:
-    return "running" in _main(pod).get("state", {})
-
-
-def lifetime(pod: Json) -> tuple[datetime | None, datetime | None]:
-    """When its container started and ended, to the second."""
-    state = _main(pod).get("state", {})
-    times = state.get("running") or state.get("terminated") or {}
-    started, ended = (datetime.fromisoformat(at) if (at := times.get(e)) else None for e in ("startedAt", "finishedAt"))
-    return started, ended
-
-
-def ran_briefly(pod: Json, span: timedelta = timedelta(seconds=2)) -> bool:
+def ran_briefly(pod: Json, container: str, span: timedelta = timedelta(seconds=1)) -> bool:
     """By default: too briefly to have been followed, so that the archive has no more of its log than the node."""
-    started, ended = lifetime(pod)
+    started, ended = containers.lifetime(pod, container)
     return bool(started and ended and ended - started < span)
 
 
@@ -48,16 +28,37 @@ def try_of(pod: Json) -> int:
     return int(text) if text.isdecimal() and len(text) < 10 else 0
 
 
-async def raw(api: Api, pod: Json, query: Mapping[str, str]) -> AsyncGenerator[bytes, None]:
+async def raw(api: Api, pod: Json, container: str, query: Mapping[str, str]) -> AsyncGenerator[bytes, None]:
     """Raises NotFound, before any bytes, if the pod or its log is gone."""
     metadata, first = pod["metadata"], True
-    chunks = api.log(metadata["namespace"], metadata["name"], {"container": names.MAIN_CONTAINER, **query})
+    chunks = api.log(metadata["namespace"], metadata["name"], {"container": container, **query})
     async with aclosing(chunks):
         async for chunk in chunks:
             if first and chunk.startswith(_DROPPED) and b"\n" not in chunk.rstrip():
                 raise NotFound("its node no longer has it", 404)
             first = False
             yield chunk
+
+
+async def whole(api: Api, pod: Json, container: str) -> AsyncGenerator[bytes, None]:
+    """All that the node has. Of a sidecar that was started again, that includes its log before the latest."""
+    if containers.restarts(pod, container):
+        yield Cursor().gap(RESTARTED).encode()
+        if "waiting" not in containers.status_of(pod, container)["state"]:
+            try:
+                async with aclosing(raw(api, pod, container, {"previous": "true"})) as chunks:
+                    async for chunk in chunks:
+                        yield chunk
+            except ApiError as error:
+                if not is_gone(error):
+                    raise
+    async with aclosing(raw(api, pod, container, {})) as chunks:
+        async for chunk in chunks:
+            yield chunk
+
+
+def is_gone(error: ApiError) -> bool:
+    return isinstance(error, NotFound) or error.code == 400
 
 
 async def without_frames(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes, None]:

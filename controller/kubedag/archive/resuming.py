@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 
 from kubedag.model import limits
 
+ROTATED = "the node rotated this log, or may have, before kubedag-server had read this far"
 _STAMP = re.compile(r"\n(\d{4}-\d\d-\d\dT[\d:.]{18}(?:Z|[+-]\d\d:\d\d)) ")
 _LONGEST_LINE = 64 * limits.KIB
 _DISORDER = timedelta(seconds=2)

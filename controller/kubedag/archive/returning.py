@@ -35,18 +35,18 @@ Read = Callable[..., Awaitable[Any]]
 _LOOKS_BACK = re.compile(rb'"(dependsOnPast|waitForDownstream|previousRun)":true')
 
 
-async def bring_back(api: Api, archive: Archive, namespace: str, name: str, read: Read) -> Json:
-    run, spec = await _load(archive, namespace, name, read)
+async def bring_back(api: Api, archive: Archive, prefix: str, name: str, read: Read) -> Json:
+    run, spec = await _load(archive, prefix, name, read)
     if (date := logical_date(run)) and spec and _LOOKS_BACK.search(orjson.dumps(spec)):
         # Or its tasks would wait as HistoryExpired. With catchup, manual runs do not count as previous.
         dates = (datetime.min.replace(tzinfo=UTC), date - timedelta(microseconds=1))
-        earlier = await read(archive.runs, namespace, Query(run["spec"]["dag"], limit=100, dates=dates))
+        earlier = await read(archive.runs, prefix, Query(run["spec"]["dag"], limit=100, dates=dates))
         counted = [
             each for each in earlier if not spec.get("catchup") or each["spec"].get("runType", "manual") != "manual"
         ]
         if previous := max(counted, key=lambda each: logical_date(each) or date, default=None):
             with suppress(Taken):
-                await _put(api, *await _load(archive, namespace, previous["metadata"]["name"], read))
+                await _put(api, *await _load(archive, prefix, previous["metadata"]["name"], read))
     return await _put(api, run, spec)
 
 
@@ -58,16 +58,16 @@ class Lacking(KubedagError):
     """The archive does not have enough of it."""
 
 
-async def _load(archive: Archive, namespace: str, name: str, read: Read) -> tuple[Json, Json | None]:
-    run = await read(archive.run, namespace, name)
+async def _load(archive: Archive, prefix: str, name: str, read: Read) -> tuple[Json, Json | None]:
+    run = await read(archive.run, prefix, name)
     if not run:
-        raise Lacking(f'the archive has no run "{name}" in {namespace}.')
+        raise Lacking(f'the archive has no run "{name}" of this namespace.')
     if run["status"].get("pageBytes") and _names_pages(run["status"]):
         raise Lacking(f"part of {name} was lost before it was archived, so it cannot go on. Trigger a new run.")
     if run["status"].get("format", FORMAT) > FORMAT:
         raise Lacking(f"{name} was written by a later release of kubedag. Upgrade.")
     pinned = run["status"].get("snapshot")
-    spec = pinned and await read(archive.definition, namespace, run["spec"]["dag"], pinned["sha256"])
+    spec = pinned and await read(archive.definition, prefix, run["spec"]["dag"], pinned["sha256"])
     # Without its definition the run says SnapshotLost, and can be cleared with --latest, as a live one.
     whole = spec and snapshots.snapshot_of(run["spec"]["dag"], spec).sha256 == pinned["sha256"]
     return run, spec if whole else None

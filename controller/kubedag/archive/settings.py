@@ -18,3 +18,5 @@ class ArchiveSettings(Model):
     """The same for its logs, pods and pod events."""
     log_max_bytes: Annotated[int, Field(gt=0)] = 512 * limits.MIB
     """How much of a running try's log is followed. Of a longer log, that much and the end are kept."""
+    adopt: dict[str, str] = Field(default_factory=dict)
+    """By name, the UIDs of the namespaces that take over the history of the earlier namespace of that name."""

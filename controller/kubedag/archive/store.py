@@ -1,6 +1,7 @@
 """The archive's layout, as docs/archive.md promises it. Every call blocks.
 
 A document is replaced whole, and a run is written before its index names it. So after a crash, copying again is enough.
+A `prefix` is the part of the archive that one namespace has, as `namespaces.py` finds it.
 """
 
 import heapq
@@ -9,14 +10,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice, takewhile
 
-from kubedag.archive.files import Files, safe
+from kubedag.archive.files import SUFFIX, Files, safe
 from kubedag.archive.history import Attempt, Health, Query, order_key, origin_of, summary_of
 from kubedag.archive.index import TABLE, Index
+from kubedag.archive.trail import Trail
 from kubedag.model import names
 from kubedag.model.base import Json
 
 FORMAT = "v1"
-SUFFIX = ".json.gz"
+NAMESPACES = f"namespaces{SUFFIX}"
+RUNS_MOVED_AT_ONCE = 100
 _METADATA = ("namespace", "name", "uid", "creationTimestamp")
 _AS_HEAD = {"archived": True, "partial": True}
 _HEAD = {
@@ -27,24 +30,24 @@ _HEAD = {
 }  # fmt: skip
 
 
-def document(namespace: str, shelf: str, name: str) -> str:
-    return f"{safe(namespace)}/{shelf}/{safe(name)}{SUFFIX}"
+def document(prefix: str, shelf: str, name: str) -> str:
+    return f"{safe(prefix)}/{shelf}/{safe(name)}{SUFFIX}"
 
 
-def dag_folder(namespace: str, dag: str) -> str:
-    return f"{safe(namespace)}/dags/{safe(dag)}"
+def dag_folder(prefix: str, dag: str) -> str:
+    return f"{safe(prefix)}/dags/{safe(dag)}"
 
 
-def definition_path(namespace: str, dag: str, sha256: str) -> str:
-    return f"{dag_folder(namespace, dag)}/definitions/{safe(sha256)}{SUFFIX}"
+def definition_path(prefix: str, dag: str, sha256: str) -> str:
+    return f"{dag_folder(prefix, dag)}/definitions/{safe(sha256)}{SUFFIX}"
 
 
-def tries_folder(namespace: str, origin: str) -> str:
-    return f"{safe(namespace)}/tries/{safe(origin)}"
+def tries_folder(prefix: str, origin: str) -> str:
+    return f"{safe(prefix)}/tries/{safe(origin)}"
 
 
-def attempt_path(namespace: str, origin: str, key: str, file: str, suffix: str = SUFFIX) -> str:
-    return f"{tries_folder(namespace, origin)}/{safe(key)}/{safe(file)}{suffix}"
+def attempt_path(prefix: str, origin: str, key: str, file: str, suffix: str = SUFFIX) -> str:
+    return f"{tries_folder(prefix, origin)}/{safe(key)}/{safe(file)}{suffix}"
 
 
 def _head(run: Json) -> Json:
@@ -64,27 +67,38 @@ def _kept(run: Json) -> Json:
     return run | {"metadata": kept | {"annotations": notes}}
 
 
+def _attempt(record: Json) -> Attempt:
+    size, lost, others = record.get("logBytes"), record.get("logLost"), record.get("containers", {})
+    return Attempt(record["try"], record["pod"], record["events"], record["file"], size, lost, others)
+
+
+def _is_hot(path: str) -> bool:
+    """A grid reads a hundred summaries at once, and every read needs its namespace's prefix."""
+    return path.split("/")[1:2] in (["summaries"], [NAMESPACES])
+
+
 class Archive:
     def __init__(self, url: str, *, durable: bool = True) -> None:
-        # A grid reads a hundred summaries at once.
-        self.files = Files(url, FORMAT, lambda path: path.split("/")[1:2] == ["summaries"], durable=durable)
+        self.files = Files(url, FORMAT, _is_hot, durable=durable)
         self.writing = threading.RLock()
         """Held to change runs and indexes."""
         self.health = Health()
         """As the copier last said."""
+        self.following: dict[str, Trail] = {}
+        """The logs that are being followed now, by their folders. Their latest lines are in memory alone."""
 
-    def index(self, namespace: str, dag: str) -> Index:
-        return Index(self.files, dag_folder(namespace, dag))
+    def index(self, prefix: str, dag: str) -> Index:
+        return Index(self.files, dag_folder(prefix, dag))
 
-    def run(self, namespace: str, name: str) -> Json | None:
-        run = self.files.read(document(namespace, "runs", name))
+    def run(self, prefix: str, name: str) -> Json | None:
+        run = self.files.read(document(prefix, "runs", name))
         return run | {"archived": True} if run else None
 
-    def runs(self, namespace: str, query: Query) -> list[Json]:
+    def runs(self, prefix: str, query: Query) -> list[Json]:
         if query.dag:
-            folders = [(query.before or "~", dag_folder(namespace, query.dag))]
+            folders = [(query.before or "~", dag_folder(prefix, query.dag))]
         else:
-            shelf = f"{safe(namespace)}/dags"
+            shelf = f"{safe(prefix)}/dags"
             tables = self.files.read_all(f"{shelf}/{each}/{TABLE}" for each in self.files.names(shelf))
             folders = sorted(((table["last"], path.rpartition("/")[0]) for path, table in tables.items()), reverse=True)
         found: list[tuple[str, Json]] = []
@@ -97,58 +111,68 @@ class Archive:
             found = list(islice(heapq.merge(found, fitting, key=lambda row: row[0], reverse=True), query.limit))
         return [head | _AS_HEAD for _, head in found]
 
-    def latest(self, namespace: str, dags: Sequence[str]) -> list[Json]:
-        known = set(self.files.names(f"{safe(namespace)}/dags"))
+    def latest(self, prefix: str, dags: Sequence[str]) -> list[Json]:
+        known = set(self.files.names(f"{safe(prefix)}/dags"))
         found: list[Json] = []
         for dag in dags:
-            heads = (head for _, head in self.index(namespace, dag).newest()) if safe(dag) in known else ()
+            heads = (head for _, head in self.index(prefix, dag).newest()) if safe(dag) in known else ()
             found += islice((head for head in heads if head["spec"].get("runType") != "late"), 1)
         return [head | _AS_HEAD for head in found]
 
-    def summaries(self, namespace: str, runs: Sequence[str]) -> dict[str, Json]:
-        wanted = {document(namespace, "summaries", name): name for name in runs}
+    def summaries(self, prefix: str, runs: Sequence[str]) -> dict[str, Json]:
+        wanted = {document(prefix, "summaries", name): name for name in runs}
         return {wanted[path]: rows for path, rows in self.files.read_all(wanted).items()}
 
-    def definition(self, namespace: str, dag: str, sha256: str) -> Json | None:
-        spec: Json | None = self.files.read(definition_path(namespace, dag, sha256))
+    def definition(self, prefix: str, dag: str, sha256: str) -> Json | None:
+        spec: Json | None = self.files.read(definition_path(prefix, dag, sha256))
         return spec
 
-    def attempts(self, namespace: str, origin: str, key: str) -> list[Attempt]:
-        folder = f"{tries_folder(namespace, origin)}/{safe(key)}"
+    def attempts(self, prefix: str, origin: str, key: str) -> list[Attempt]:
+        folder = f"{tries_folder(prefix, origin)}/{safe(key)}"
         found = self.files.read_all(f"{folder}/{name}" for name in self.files.names(folder) if name.endswith(SUFFIX))
-        return [
-            Attempt(each["try"], each["pod"], each["events"], each["file"], each.get("logBytes"), each.get("logLost"))
-            for each in found.values()
-        ]
+        return list(map(_attempt, found.values()))
 
-    def put_attempt(self, namespace: str, origin: str, key: str, attempt: Attempt) -> None:
-        """After its log, which counts from then on."""
+    def put_attempt(self, prefix: str, origin: str, key: str, attempt: Attempt) -> None:
+        """After its logs, which count from then on."""
         assert attempt.file
         log = {"logLost": attempt.lost} if attempt.size is None else {"logBytes": attempt.size}
         record = {"try": attempt.try_number, "file": attempt.file, "pod": attempt.pod, "events": attempt.events}
-        self.files.write({attempt_path(namespace, origin, key, attempt.file): record | log})
+        others = {"containers": attempt.others} if attempt.others else {}
+        self.files.write({attempt_path(prefix, origin, key, attempt.file): record | log | others})
 
-    def put_runs(self, namespace: str, runs: Iterable[Json]) -> None:
+    def put_runs(self, prefix: str, runs: Iterable[Json]) -> None:
         """Takes finished runs with their pages folded in. Doing it again changes nothing."""
-        new = {document(namespace, "runs", run["metadata"]["name"]): _kept(run) for run in runs}
+        new = {document(prefix, "runs", run["metadata"]["name"]): _kept(run) for run in runs}
         with self.writing:
             for path, old in self.files.read_all(new).items():
-                self._make_room(namespace, old, new[path])
+                self._make_room(prefix, old, new[path])
             self.files.write(new)
             heads = defaultdict[str, dict[str, Json]](dict)
             summaries = {}
             for run in new.values():
                 heads[run["spec"]["dag"]][order_key(run)] = _head(run)
                 tasks = run["status"].get("tasks", {})
-                summaries[document(namespace, "summaries", run["metadata"]["name"])] = summary_of(tasks)
+                summaries[document(prefix, "summaries", run["metadata"]["name"])] = summary_of(tasks)
             self.files.write(summaries)
             for dag, changes in heads.items():
-                self.index(namespace, dag).change(changes)
+                self.index(prefix, dag).change(changes)
 
-    def _make_room(self, namespace: str, old: Json, new: Json) -> None:
+    def move(self, prefix: str, target: str) -> None:
+        """Adds all that one prefix has to another. Doing it again after a crash finishes it."""
+        for shelf in ("tries", "following", "open"):
+            self.files.move_folder(f"{safe(prefix)}/{shelf}", f"{safe(target)}/{shelf}")
+        for dag in self.files.names(f"{safe(prefix)}/dags"):
+            self.files.move_folder(*(f"{safe(each)}/dags/{dag}/definitions" for each in (prefix, target)))
+        shelf = f"{safe(prefix)}/runs"
+        paths = [f"{shelf}/{name}" for name in self.files.names(shelf) if name.endswith(SUFFIX)]
+        for at in range(0, len(paths), RUNS_MOVED_AT_ONCE):
+            self.put_runs(target, self.files.read_all(paths[at : at + RUNS_MOVED_AT_ONCE]).values())
+        self.files.remove_folder(safe(prefix))
+
+    def _make_room(self, prefix: str, old: Json, new: Json) -> None:
         """A later copy of a run replaces the earlier. Another run that had the name stays, under a longer one."""
         if origin_of(old) != origin_of(new):
             name = f"{old['metadata']['name'][:240].rstrip('.')}-{names.digest(origin_of(old), length=6)}"
-            self.put_runs(namespace, [old | {"metadata": old["metadata"] | {"name": name}}])
+            self.put_runs(prefix, [old | {"metadata": old["metadata"] | {"name": name}}])
         if (old["spec"]["dag"], order_key(old)) != (new["spec"]["dag"], order_key(new)):
-            self.index(namespace, old["spec"]["dag"]).change({order_key(old): None})
+            self.index(prefix, old["spec"]["dag"]).change({order_key(old): None})

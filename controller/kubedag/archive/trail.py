@@ -5,37 +5,51 @@ A bucket cannot append. Each part holds the cursor at its end, so one write save
 
 import asyncio
 import time
+from bisect import bisect_right
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 
 from kubedag.archive import podlogs
-from kubedag.archive.files import Files, safe
-from kubedag.archive.resuming import Cursor, Reading
-from kubedag.archive.store import SUFFIX
+from kubedag.archive.files import SUFFIX, Files, safe
+from kubedag.archive.history import SoFar, log_file
+from kubedag.archive.resuming import ROTATED, Cursor, Reading
 from kubedag.cluster.api import Api
-from kubedag.model import limits
+from kubedag.model import containers, limits
 from kubedag.model.base import Json
+from kubedag.model.names import MAIN_CONTAINER
 
 PART_BYTES = 512 * limits.KIB
 SHORT_BYTES = 32 * limits.KIB
 """A shorter last part is written anew with what follows it, or a quiet log would gain a file at each turn."""
-_ROTATED = "the node rotated this log, or may have, before kubedag-server had read this far"
 _TOO_LONG = (
     "this log grew past archive.logMaxBytes or the room on the archive's volume, so only its start and its end are kept"
 )
 _CUT = "the node removed or rotated this log, or may have, before kubedag-server read its end"
 
 
-def shelf(namespace: str) -> str:
-    return f"{safe(namespace)}/following"
+def shelf(prefix: str) -> str:
+    return f"{safe(prefix)}/following"
+
+
+def found(files: Files, prefix: str) -> dict[str, list[str]]:
+    """The containers that have one, by their pods' UIDs."""
+    pods: dict[str, list[str]] = {}
+    for name in files.names(shelf(prefix)):
+        uid, _, container = name.partition(".")
+        pods.setdefault(uid, []).append(container or MAIN_CONTAINER)
+    return pods
 
 
 class Trail:
-    def __init__(self, files: Files, namespace: str, uid: str, most: int) -> None:
-        """`uid` is the pod's. Following stops at `most` bytes, or sooner to leave the volume's last room to runs."""
-        self._files, self._folder, self._most = files, f"{shelf(namespace)}/{safe(uid)}", most
+    def __init__(self, files: Files, prefix: str, uid: str, most: int = 0, container: str = MAIN_CONTAINER) -> None:
+        """`uid` is the pod's. Following stops at `most` bytes, or sooner to leave the volume's last room to runs.
+
+        One that is only read needs no `most`.
+        """
+        self._files, self._most, self._container = files, most, container
+        self.folder = f"{shelf(prefix)}/{safe(log_file(uid, container))}"
         self._cursor, self._held, self._size, self._saved = Cursor(), bytearray(), 0, 0
         self._short: str | None = None
         self._until: datetime | None = None
@@ -55,12 +69,16 @@ class Trail:
         """Its start is saved, or is known to be empty."""
         return self.parts > 0
 
+    @property
+    def so_far(self) -> SoFar | None:
+        return SoFar(self._size, replace(self._cursor)) if self._size else None
+
     def _path(self, number: int) -> str:
-        return f"{self._folder}/{number}{SUFFIX}"
+        return f"{self.folder}/{number}{SUFFIX}"
 
     async def load(self) -> None:
-        self._no_room = await asyncio.to_thread(self._files.is_nearly_full)
-        self.parts = sum(name.endswith(SUFFIX) for name in await asyncio.to_thread(self._files.names, self._folder))
+        self._no_room = bool(self._most) and await asyncio.to_thread(self._files.is_nearly_full)
+        self.parts = sum(name.endswith(SUFFIX) for name in await asyncio.to_thread(self._files.names, self.folder))
         if self.parts and (last := await asyncio.to_thread(self._files.read, self._path(self.parts - 1))):
             self._cursor, self._size, self._saved = Cursor(**last["cursor"]), last["size"], last["size"]
             self._until = last["until"] and datetime.fromisoformat(last["until"])
@@ -73,19 +91,22 @@ class Trail:
 
     async def read(self, api: Api, origin: str, pod: Json, *, follow: bool, watched: bool) -> None:
         """Adds what is new. `watched` says that this server has read this log before."""
-        started, ended = podlogs.lifetime(pod)
+        started, ended = containers.lifetime(pod, self._container)
         since = None if watched else self._until or started
         unwatched = (since, ended or datetime.now(UTC)) if since else None
-        reading, before = Reading(self._cursor, _TOO_LONG if self.full else _ROTATED, unwatched), self._until
+        reading, before = Reading(self._cursor, _TOO_LONG if self.full else ROTATED, unwatched), self._until
         query = self._cursor.query | ({"follow": "true"} if follow else {})
+        if not self._size and containers.restarts(pod, self._container):
+            self._add(self._cursor.gap(podlogs.RESTARTED))
         try:
-            async with aclosing(podlogs.raw(api, pod, query)) as chunks:
+            async with aclosing(podlogs.raw(api, pod, self._container, query)) as chunks:
                 async for chunk in chunks:
                     self.received, self.heard_at = self.received + len(chunk), time.monotonic()
                     self._add(reading.feed(chunk, datetime.now(UTC) if follow else None))
                     if self._size - self._saved >= PART_BYTES:
                         if not self._saved and reading.began_fast:
-                            self._held[:0] = Cursor().gap(_ROTATED).encode()
+                            self._held[:0] = Cursor().gap(ROTATED).encode()
+                            self._size = len(self._held)
                         await self._save(origin, pod)
                     if follow and (self.full or reading.outrun):
                         return
@@ -118,9 +139,32 @@ class Trail:
         """All of it, and a word if that may not be all that the pod wrote."""
         for number in range(self.parts):
             yield (await asyncio.to_thread(self._files.read, self._path(number)))["text"].encode("latin-1")
-        ended = podlogs.lifetime(pod)[1]
+        ended = containers.lifetime(pod, self._container)[1]
         if not (self._whole or (self._until and ended and self._until >= ended)):
             yield self._cursor.gap(_TOO_LONG if self.full else _CUT).encode()
 
+    async def between(self, start: int, end: int) -> AsyncGenerator[bytes, None]:
+        """A range of it, while it may be growing. Raises FileNotFoundError if it has ended meanwhile."""
+        closed = range(self.parts - 1)
+        number = await asyncio.to_thread(bisect_right, closed, start, key=lambda each: self._part(each)["size"])
+        while start < min(end, self._saved):
+            part = await asyncio.to_thread(self._part, number)
+            if part["size"] <= start:  # only now, since a short last part may be written anew with more
+                number += 1
+                continue
+            first = part["size"] - len(part["text"])
+            yield part["text"][start - first : end - first].encode("latin-1")
+            start = part["size"]
+        if end > self._size:
+            raise FileNotFoundError(self.folder)
+        if start < end:
+            yield bytes(self._held[start - self._saved : end - self._saved])
+
+    def _part(self, number: int) -> Json:
+        part: Json | None = self._files.read(self._path(number))
+        if part is None:
+            raise FileNotFoundError(self._path(number))
+        return part
+
     async def remove(self) -> None:
-        await asyncio.to_thread(self._files.remove_folder, self._folder)
+        await asyncio.to_thread(self._files.remove_folder, self.folder)

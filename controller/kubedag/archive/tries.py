@@ -1,29 +1,32 @@
-"""Copies one pod: its log first, then the record that makes the log count."""
+"""Copies one pod: the logs of its containers first, then the record that makes them count."""
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Collection
 from contextlib import aclosing, suppress
 from datetime import timedelta
 from typing import IO
 
 from kubedag.archive import podlogs
-from kubedag.archive.backlog import WaitingPod
-from kubedag.archive.history import Attempt
+from kubedag.archive.backlog import Run, WaitingPod
+from kubedag.archive.followers import TrailOf
+from kubedag.archive.history import Attempt, log_file
 from kubedag.archive.store import Archive, attempt_path
 from kubedag.archive.trail import Trail
 from kubedag.cluster.api import Api
-from kubedag.model import limits
+from kubedag.model import containers, limits
 from kubedag.model.base import Json
+from kubedag.model.names import MAIN_CONTAINER
 from kubedag.model.run import State
 from kubedag.reconcile.pods import read_pod
-from kubedag.reconcile.ports import ApiError, NotFound, Pod, Unanswered
+from kubedag.reconcile.ports import ApiError, Pod, Unanswered
 
 BLOCK_BYTES = limits.MIB
 NODE_PAUSE_SECONDS = 30
 NODE_PATIENCE_SECONDS = 900
 UNFOLLOWED = timedelta(seconds=8)
 """A longer try that nobody followed is read with care, since its start may be gone."""
+_DELETED = "its pod was deleted before the log was copied"
 
 
 def _file(pod: Pod, body: Json) -> str:
@@ -32,78 +35,97 @@ def _file(pod: Pod, body: Json) -> str:
     return f"{podlogs.try_of(body)}.{'poke' if poke else pod.name}"
 
 
+def _log_path(run: Run, pod: Pod, body: Json, container: str) -> str:
+    return attempt_path(run.prefix, run.origin, pod.key, log_file(_file(pod, body), container), ".log")
+
+
 class Tries:
-    def __init__(self, api: Api, archive: Archive, trail_of: Callable[[str, str], Trail]) -> None:
+    def __init__(self, api: Api, archive: Archive, trail_of: TrailOf) -> None:
         self._api, self._archive, self._trail_of = api, archive, trail_of
         self._silent: dict[str, float] = {}
         """Until when each node that did not answer is left alone."""
 
-    async def copy(self, origin: str, waiting: WaitingPod, events: Callable[[str], list[Json]], watched: bool) -> bool:
-        """False if its node is to be asked again later. `watched` says that this server has followed its log."""
-        pod, body, size, lost = waiting.pod, waiting.body, None, None
-        file, old = _file(pod, body), await self._known(origin, pod, body)
-        trail = None
-        if watched or pod.deleting or (podlogs.has_started(body) and not podlogs.ran_briefly(body)):
-            await (trail := self._trail_of(pod.namespace, pod.uid)).load()
-        if old and "logBytes" in old:
-            size = old["logBytes"]
-        elif not podlogs.has_started(body):
-            lost = "its container never started"
-        elif waiting.gone:
-            lost = "its pod was deleted before the log was copied"
-        else:
+    async def copy(
+        self, run: Run, waiting: WaitingPod, events: Callable[[str], list[Json]], watched: Collection[str]
+    ) -> bool:
+        """False if its node is to be asked again later. This server has followed the `watched` containers."""
+        pod, body = waiting.pod, waiting.body
+        old = await self._known(run, pod, body) or {}
+        logs: dict[str, Json] = {MAIN_CONTAINER: {"logLost": "its container never started"}}
+        trails = []
+        for name in containers.started(body):
+            trail = None
+            if name in watched or pod.deleting or not podlogs.ran_briefly(body, name):
+                trails.append(trail := await self._trail_of(run, pod.uid, name))
+            kept = old if name == MAIN_CONTAINER else old.get("containers", {}).get(name, {})
             try:
-                size = await self._from_node(origin, pod, body, trail, watched)
+                logs[name] = kept if "logBytes" in kept else await self._log(run, waiting, name, trail, name in watched)
             except Unanswered:
-                if time.monotonic() - waiting.since < NODE_PATIENCE_SECONDS:
-                    waiting.not_before = time.monotonic() + NODE_PAUSE_SECONDS
-                    return False
-                lost = "its node did not answer"
-            except ApiError as error:
-                if not isinstance(error, NotFound) and error.code != 400:
-                    raise
-                lost = "its node no longer had the log"
-        if lost and trail and trail.parts:
-            size, lost = await self._save(origin, pod, body, trail.text(body)), None
-        told = events(pod.uid) or (old["events"] if old else [])
-        attempt = Attempt(podlogs.try_of(body), waiting.body, told, file, size, lost)
-        await asyncio.to_thread(self._archive.put_attempt, pod.namespace, origin, pod.key, attempt)
-        if trail and trail.parts:
-            await trail.remove()
+                waiting.not_before = time.monotonic() + NODE_PAUSE_SECONDS
+                return False
+        await self._record(run, pod, waiting.body, events(pod.uid) or old.get("events", []), logs)
+        for trail in trails:
+            if trail.parts:
+                await trail.remove()
         return True
 
-    async def salvage(self, origin: str, body: Json, trail: Trail) -> None:
+    async def salvage(self, run: Run, body: Json, trails: dict[str, Trail]) -> None:
         """Keeps what was followed of a pod that went while the server was down."""
         pod = read_pod(body)
-        if not await self._known(origin, pod, body):
-            await trail.load()
-            size = await self._save(origin, pod, body, trail.text(body))
-            attempt = Attempt(podlogs.try_of(body), body, [], _file(pod, body), size)
-            await asyncio.to_thread(self._archive.put_attempt, pod.namespace, origin, pod.key, attempt)
+        if not await self._known(run, pod, body):
+            logs: dict[str, Json] = {MAIN_CONTAINER: {"logLost": _DELETED}}
+            for name, trail in trails.items():
+                logs[name] = {"logBytes": await self._save(_log_path(run, pod, body, name), trail.text(body))}
+            await self._record(run, pod, body, [], logs)
 
-    async def _known(self, origin: str, pod: Pod, body: Json) -> Json | None:
-        path = attempt_path(pod.namespace, origin, pod.key, _file(pod, body))
+    async def _known(self, run: Run, pod: Pod, body: Json) -> Json | None:
+        path = attempt_path(run.prefix, run.origin, pod.key, _file(pod, body))
         old: Json | None = await asyncio.to_thread(self._archive.files.read, path)
         return old if old and old["pod"]["metadata"]["uid"] == pod.uid else None
 
-    async def _from_node(self, origin: str, pod: Pod, body: Json, trail: Trail | None, watched: bool) -> int:
+    async def _record(self, run: Run, pod: Pod, body: Json, events: list[Json], logs: dict[str, Json]) -> None:
+        main, file = logs.pop(MAIN_CONTAINER), _file(pod, body)
+        attempt = Attempt(podlogs.try_of(body), body, events, file, main.get("logBytes"), main.get("logLost"), logs)
+        await asyncio.to_thread(self._archive.put_attempt, run.prefix, run.origin, pod.key, attempt)
+
+    async def _log(self, run: Run, waiting: WaitingPod, container: str, trail: Trail | None, watched: bool) -> Json:
+        """Saves one log. Raises Unanswered while its node is worth asking again."""
+        body, lost = waiting.body, _DELETED
+        path = _log_path(run, waiting.pod, body, container)
+        try:
+            if not waiting.gone:
+                return {"logBytes": await self._from_node(run.origin, path, body, container, trail, watched)}
+        except Unanswered:
+            if time.monotonic() - waiting.since < NODE_PATIENCE_SECONDS:
+                raise
+            lost = "its node did not answer"
+        except ApiError as error:
+            if not podlogs.is_gone(error):
+                raise
+            lost = "its node no longer had the log"
+        return {"logBytes": await self._save(path, trail.text(body))} if trail and trail.parts else {"logLost": lost}
+
+    async def _from_node(
+        self, origin: str, path: str, body: Json, container: str, trail: Trail | None, watched: bool
+    ) -> int:
         node, now = body["spec"].get("nodeName", ""), time.monotonic()
         self._silent = {name: until for name, until in self._silent.items() if until > now}
         if node in self._silent:
             raise Unanswered(f"{node} did not answer just now")
+        simple = podlogs.ran_briefly(body, container, UNFOLLOWED) or containers.restarts(body, container)
         try:
-            if not trail or (not trail.parts and podlogs.ran_briefly(body, UNFOLLOWED)):
-                return await self._save(origin, pod, body, podlogs.raw(self._api, body, {}))
+            if not trail or (not trail.parts and simple):
+                return await self._save(path, podlogs.whole(self._api, body, container))
             await trail.read(self._api, origin, body, follow=False, watched=watched)
-            return await self._save(origin, pod, body, trail.text(body))
+            return await self._save(path, trail.text(body))
         except Unanswered as error:
             if error.code in (0, 503, 504) or "dial" in str(error):  # else it answered, and may have other logs
                 self._silent[node] = time.monotonic() + NODE_PAUSE_SECONDS
             raise
 
-    async def _save(self, origin: str, pod: Pod, body: Json, text: AsyncGenerator[bytes, None]) -> int:
+    async def _save(self, path: str, text: AsyncGenerator[bytes, None]) -> int:
         """Returns its size. An empty log has no file."""
-        files, path = self._archive.files, attempt_path(pod.namespace, origin, pod.key, _file(pod, body), ".log")
+        files = self._archive.files
         block, size = bytearray(), 0
         file: IO[bytes] | None = None
 

@@ -162,6 +162,9 @@ async def logs(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait for the try, and follow it.")] = False,
     tail: Annotated[int | None, typer.Option(min=0, metavar="N", help="Only the last lines.")] = None,
     map_index: MapIndex = None,
+    container: Annotated[
+        str | None, typer.Option("--container", "-c", metavar="NAME", help="An init container or a sidecar.")
+    ] = None,
 ) -> None:
     """Print the log of a task's try."""
     from kubedag.client import logs
@@ -170,7 +173,10 @@ async def logs(
     key, kept = task if map_index is None else f"{task}[{map_index}]", bytearray()
     async with options.place() as place:
         found = await find_run(place, run)
-        async for lines in logs.read(place, found, key, try_number, follow=follow, on_wait=output.note, tail=tail):
+        chunks = logs.read(
+            place, found, key, try_number, follow=follow, on_wait=output.note, tail=tail, container=container
+        )
+        async for lines in chunks:
             if options.format:
                 kept += lines
             else:

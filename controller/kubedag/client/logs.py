@@ -1,44 +1,26 @@
 """The log of one try, from its pod or from the archive, in bounded memory."""
 
 import asyncio
-from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from kubedag.archive import podlogs
 from kubedag.archive.history import Attempt, brief, origin_of
 from kubedag.client.finding import Missing, Place, is_archived, name_of, whole
 from kubedag.client.instances import status_of
+from kubedag.client.logfile import Log, Window
 from kubedag.client.runs import instances, keys_of
 from kubedag.cluster.api import selector
-from kubedag.model import limits, names
+from kubedag.model import containers, limits, names
 from kubedag.model.base import Json
 from kubedag.model.kinds import DAG_RUN, EVENT, POD
 from kubedag.model.problems import KubedagError
 from kubedag.model.run import State, TaskStatus
-from kubedag.reconcile.ports import ApiError, Refused
 
 POLL_SECONDS = 0.5
 WINDOW_BYTES = 256 * limits.KIB
 LONGEST_TAIL = 16 * limits.MIB
-
-
-@dataclass(frozen=True, slots=True)
-class Window:
-    """Part of a log."""
-
-    data: bytes
-    start: int | None
-    """Where it lies. A pod cannot tell that of a long log's end, nor the `total`."""
-    total: int | None
-    running: bool
-    try_number: int
-
-    @property
-    def cut(self) -> bool:
-        """There is more before it."""
-        return self.start != 0
 
 
 async def attempts(place: Place, run: Json, key: str) -> list[Attempt]:
@@ -69,11 +51,17 @@ async def read(
     follow: bool,
     on_wait: Callable[[str], None],
     tail: int | None = None,
+    container: str | None = None,
 ) -> AsyncIterator[bytes]:
-    """With `follow` it waits for the try to start, and goes on until it ends. `tail` counts lines."""
-    log = await _find(place, run, task, try_number, on_wait if follow else None)
-    if log.attempt.live and not log.running and not podlogs.ran_briefly(log.attempt.pod):
-        await log.use_archive()  # the node may have rotated it
+    """With `follow` it waits for the try to start, and goes on until it ends. `tail` counts lines.
+
+    Without a container it gives the main one's, or that of the init container which keeps it from starting.
+    """
+    log = await _find(place, run, task, try_number, container, on_wait if follow else None)
+    if log.container != (container or names.MAIN_CONTAINER):
+        on_wait(f'The task\'s own container has not started. This is the log of the init container "{log.container}".')
+    if tail is None or not log.running:
+        await log.use_server()
     if follow and log.running:
         chunks = log.stream({"follow": "true"} | ({} if tail is None else {"tailLines": str(tail)}))
     elif tail is None:
@@ -92,10 +80,17 @@ async def read(
 
 
 async def window(
-    place: Place, run: Json, task: str, try_number: int | None, *, start: int | None = None, size: int = WINDOW_BYTES
+    place: Place,
+    run: Json,
+    task: str,
+    try_number: int | None,
+    *,
+    start: int | None = None,
+    size: int = WINDOW_BYTES,
+    container: str | None = None,
 ) -> Window:
     """Up to `size` bytes from `start`. Without that: the end, from the start of a line."""
-    log = await _find(place, run, task, try_number, None)
+    log = await _find(place, run, task, try_number, container, None)
     if log.attempt.live and not log.running:  # the archive can seek, and knows the size
         await log.use_archive()
     return await (log.tail(size) if start is None else log.part(max(start, 0), size))
@@ -106,94 +101,14 @@ def _order(attempt: Attempt) -> tuple[int, str, int]:
     return attempt.try_number, metadata["creationTimestamp"], int(metadata["resourceVersion"])
 
 
-@dataclass(slots=True)
-class _Log:
-    place: Place
-    origin: str
-    key: str
-    attempt: Attempt
-
-    @property
-    def running(self) -> bool:
-        return self.attempt.live and podlogs.is_running(self.attempt.pod)
-
-    async def use_archive(self) -> bool:
-        for each in await _kept(self.place, self.origin, self.key):
-            if each.size is not None and each.pod["metadata"]["uid"] == self.attempt.pod["metadata"]["uid"]:
-                self.attempt = each
-        return not self.attempt.live
-
-    async def stream(
-        self, query: dict[str, str], start: int = 0, end: int | None = None
-    ) -> AsyncGenerator[bytes, None]:
-        """The query is for a pod, and the range for the archive."""
-        if self.attempt.live:
-            begun = False
-            try:
-                async with aclosing(podlogs.raw(self.place.api, self.attempt.pod, query)) as chunks:
-                    async for chunk in podlogs.without_frames(chunks):
-                        begun = True
-                        yield chunk
-                return
-            except ApiError as error:
-                if begun or (isinstance(error, Refused) and error.code == 403):
-                    raise
-                if not await self.use_archive():
-                    raise Missing(f"the log of try {self.attempt.try_number} cannot be read: {error}") from error
-        history, file, total = self.place.history, self.attempt.file, self.attempt.size or 0
-        assert history
-        assert file
-        end = total if end is None else min(end, total)
-        async for chunk in history.log(self.place.namespace, self.origin, self.key, file, start, end):
-            yield chunk
-
-    async def part(self, start: int, size: int) -> Window:
-        """A pod's log has to be read from its beginning."""
-        found, passed, total = bytearray(), 0, None
-        async with aclosing(self.stream({}, start, start + size)) as chunks:
-            async for chunk in chunks:
-                found += chunk[max(start - passed, 0) :] if self.attempt.live else chunk
-                passed += len(chunk)
-                if len(found) > size:
-                    break
-            else:
-                total = passed
-        total = total if self.attempt.live else self.attempt.size
-        return Window(bytes(found[:size]), start, total, self.running, self.attempt.try_number)
-
-    async def tail(self, size: int) -> Window:
-        if self.attempt.live and (found := await self._pod_tail(size)):
-            return found
-        total = self.attempt.size or 0
-        found = await self.part(max(total - size, 0), size)
-        data = _from_a_line(found.data) if found.start else found.data
-        return replace(found, data=data, start=total - len(data))
-
-    async def _pod_tail(self, size: int) -> Window | None:
-        """None if it turns out to be in the archive alone."""
-        # The lines that carry XComs count for the kubelet, and are not shown.
-        lines, kept, length, seen, count = size // 16 + 200, deque[bytes](), 0, 0, 0
-        async with aclosing(self.stream({"tailLines": str(lines + 200)}, end=0)) as chunks:
-            async for chunk in chunks:
-                kept.append(chunk)
-                length, seen, count = length + len(chunk), seen + len(chunk), count + chunk.count(b"\n")
-                while length - len(kept[0]) >= size:
-                    length -= len(kept.popleft())
-        if not self.attempt.live:
-            return None
-        data = b"".join(kept)[-size:]
-        if seen <= size and count < lines:
-            return Window(data, 0, seen, self.running, self.attempt.try_number)
-        return Window(_from_a_line(data), None, None, self.running, self.attempt.try_number)
-
-
-def _from_a_line(data: bytes) -> bytes:
-    return data.partition(b"\n")[2] or data
-
-
 async def _find(
-    place: Place, run: Json, task: str, try_number: int | None, on_wait: Callable[[str], None] | None
-) -> _Log:
+    place: Place,
+    run: Json,
+    task: str,
+    try_number: int | None,
+    container: str | None,
+    on_wait: Callable[[str], None] | None,
+) -> Log:
     """With `on_wait` it waits for the try to start."""
     run, told = await whole(place, run), False
     follow = on_wait is not None and not is_archived(run)
@@ -204,13 +119,15 @@ async def _find(
             coming = not entry.live and not entry.ended
             wanted = try_number or entry.try_number + (1 if follow and coming else 0)
             found = _latest(await _live(place, run, key), wanted)
-            if found and podlogs.has_started(found.pod):
-                return _Log(place, origin_of(run), key, found)
             still = wanted > entry.try_number or (wanted == entry.try_number and entry.state is State.QUEUED)
+            if found:
+                name = _container(found, container or (names.MAIN_CONTAINER if follow and still else None))
+                if containers.has_started(found.pod, name):
+                    return Log(place, origin_of(run), key, name, found)
             if not still and wanted and place.history:
                 kept = _latest(await place.history.attempts(place.namespace, origin_of(run), key), wanted)
-                if kept and kept.size is not None:
-                    return _Log(place, origin_of(run), key, kept)
+                if kept and (kept := kept.of(name := _container(kept, container))).size is not None:
+                    return Log(place, origin_of(run), key, name, kept)
                 found = found or kept
             if not follow or entry.ended or not still:
                 raise Missing(_no_log(run, key, entry, wanted, found))
@@ -219,6 +136,12 @@ async def _find(
             told = True
         await asyncio.sleep(POLL_SECONDS)
         run = await place.named(DAG_RUN, name_of(run))
+
+
+def _container(attempt: Attempt, asked: str | None) -> str:
+    if asked not in (None, names.MAIN_CONTAINER, *(known := containers.named(attempt.pod))):
+        raise Missing(f'the pod of try {attempt.try_number} has no container "{asked}". It has: {", ".join(known)}.')
+    return asked or containers.default(attempt.pod)
 
 
 def _latest(found: list[Attempt], try_number: int) -> Attempt | None:

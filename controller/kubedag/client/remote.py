@@ -15,7 +15,8 @@ from typing import Any
 
 import orjson
 
-from kubedag.archive.history import Attempt, Health, Query, Summary, Unavailable, summary_from
+from kubedag.archive.history import Attempt, Health, Query, SoFar, Summary, Unavailable, summary_from
+from kubedag.archive.resuming import Cursor
 from kubedag.cluster.api import Api, path_of
 from kubedag.model import ticket
 from kubedag.model.base import Json
@@ -148,11 +149,20 @@ class Remote:
 
     async def attempts(self, namespace: str, origin: str, key: str) -> list[Attempt]:
         found = await self._ask(namespace, "logs", "attempts", {"origin": origin, "key": key}) or []
-        return [Attempt(e["try_number"], e["pod"], e["events"], e["file"], e["size"], e["lost"]) for e in found]
+        fields = ("try_number", "pod", "events", "file", "size", "lost", "others")
+        return [Attempt(**{name: each[name] for name in fields if name in each}) for each in found]
 
     def log(self, namespace: str, origin: str, key: str, file: str, start: int, end: int) -> AsyncIterator[bytes]:
         asked = {"origin": origin, "key": key, "file": file, "start": start, "end": end}
         return self._stream(namespace, "logs", "log", asked)
+
+    async def so_far(self, namespace: str, uid: str, container: str) -> SoFar | None:
+        found = await self._ask(namespace, "logs", "so_far", {"uid": uid, "container": container})
+        return SoFar(found["size"], Cursor(**found["cursor"])) if found else None
+
+    def log_so_far(self, namespace: str, uid: str, container: str, start: int, end: int) -> AsyncIterator[bytes]:
+        asked = {"uid": uid, "container": container, "start": start, "end": end}
+        return self._stream(namespace, "logs", "log_so_far", asked)
 
     async def bring_back(self, namespace: str, name: str) -> Json:
         run: Json | None = await self._ask(namespace, "request", "bring_back", {"name": name})

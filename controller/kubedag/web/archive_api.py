@@ -10,6 +10,7 @@ import orjson
 from aiohttp import web
 from pydantic import validate_call
 
+from kubedag.archive import namespaces
 from kubedag.archive.direct import Direct
 from kubedag.archive.history import Unavailable
 from kubedag.archive.store import Archive
@@ -26,9 +27,10 @@ log = logging.getLogger(__name__)
 Rights = set[tuple[str, str]]
 
 _LIFE = timedelta(seconds=ticket.SECONDS)
+_STREAMS = ("log", "log_so_far")
 _VERBS = {
     verb: validate_call(config={"arbitrary_types_allowed": True})(getattr(Direct, verb))
-    for verb in ("run", "runs", "latest", "summaries", "definition", "attempts", "log", "bring_back")
+    for verb in ("run", "runs", "latest", "summaries", "definition", "attempts", "so_far", "bring_back", *_STREAMS)
 }
 
 
@@ -50,14 +52,16 @@ class Tickets:
     def __init__(self, api: Api, scope: str | None) -> None:
         self._api, self._scope = api, scope
         self._known: dict[tuple[str, str], tuple[datetime, Rights]] = {}
+        """By the namespace's UID and the ticket's name: a ticket is worth nothing in a later namespace of that name."""
 
     async def rights(self, namespace: str, secret: str) -> Rights | None:
-        key = (namespace, ticket.name_for(secret))
-        if secret and key not in self._known and (found := await self._api.get(TICKET, *key)):
+        name = ticket.name_for(secret)
+        key = (await namespaces.uid_of(self._api, namespace), name)
+        if secret and key not in self._known and (found := await self._api.get(TICKET, namespace, name)):
             spec = TicketSpec.model_validate(found["spec"])
             extra = [(EXTRA_VERBS[spec.also], spec.also)] if spec.also else []
             self._known[key] = (_end(found["metadata"]), {*RIGHTS[spec.purpose], *extra})
-            await self._api.delete(TICKET, *key)
+            await self._api.delete(TICKET, namespace, name)
         known = self._known.get(key)
         return known[1] if known and datetime.now(UTC) < known[0] else None
 
@@ -92,7 +96,7 @@ def application(api: Api, archive: Archive, tickets: Tickets, scope: str | None)
             try:
                 arguments = orjson.loads(request.query.get("arguments", ""))
                 call = _VERBS[verb](Direct(archive, api, require), namespace, **arguments)
-                result = await (anext(call, b"") if verb == "log" else call)
+                result = await (anext(call, b"") if verb in _STREAMS else call)
             except (ValueError, TypeError) as error:
                 return _refusal(400, f"the request is not valid: {error}")
         except Unavailable as error:
@@ -101,7 +105,7 @@ def application(api: Api, archive: Archive, tickets: Tickets, scope: str | None)
             return _refusal(403 if error.code == 403 else 503, error)
         except KubedagError as error:
             return _refusal(409, error)
-        return await _stream(request, result, call) if verb == "log" else _json(result)
+        return await _stream(request, result, call) if verb in _STREAMS else _json(result)
 
     app = web.Application(handler_args={"max_line_size": 64 * limits.KIB})
     app.router.add_post("/v1/{namespace:[a-z0-9-]{1,63}}/{verb}", answer)

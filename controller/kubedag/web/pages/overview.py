@@ -99,8 +99,8 @@ class Overview:
     def __init__(self, api: Api, scope: str | None) -> None:
         self.dags = Mirror(api, DAG, scope, slim_dag)
         self.runs = Mirror(api, DAG_RUN, scope, RunLine.of)
-        self.archived: dict[Key, tuple[float, RunLine | None]] = {}
-        """By namespace and dagId: until when it is believed, and the newest run in the archive."""
+        self.archived: dict[str, tuple[float, RunLine | None]] = {}
+        """By the Dag's UID: until when it is believed, and the newest run in the archive."""
 
     async def close(self) -> None:
         await self.dags.close()

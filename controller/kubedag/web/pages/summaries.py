@@ -20,7 +20,7 @@ def _only(item: Json, keys: tuple[str, ...]) -> Json:
 
 
 def slim_dag(dag: Json) -> Json:
-    metadata = _only(dag["metadata"], ("namespace", "name", "resourceVersion"))
+    metadata = _only(dag["metadata"], ("namespace", "name", "uid", "resourceVersion"))
     metadata["annotations"] = _only(dag["metadata"].get("annotations", {}), (names.PAUSED_ANNOTATION,))
     spec = _only(dag["spec"], _SPEC) | {"description": clip(dag["spec"].get("description", ""), 200)}
     return {"metadata": metadata, "spec": spec, "status": _only(dag.get("status", {}), _STATUS)}

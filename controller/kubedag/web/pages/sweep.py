@@ -84,15 +84,15 @@ def _line(dag: Json, runs: list[RunLine]) -> DagLine:
 async def _last_archived(visit: Visit, found: list[Json], live: Container[Key]) -> dict[Key, RunLine]:
     """For the DAGs with no run in the cluster. A live page asks often, so answers are kept for a while."""
     known, now = visit.overview.archived, time.monotonic()
-    for key in [key for key, (until, _) in known.items() if until < now or key in live]:
-        del known[key]
-    idle = [key for dag in found if (key := (home_of(dag), dag_id_of(dag))) not in live]
-    idle = await visit.visible("dagruns", idle, itemgetter(0))
-    lines = {key: known[key][1] for key in idle if key in known}
+    uids = {(home_of(dag), dag_id_of(dag)): dag["metadata"]["uid"] for dag in found}
+    for uid in [uid for uid, (until, _) in known.items() if until < now] + [uids[key] for key in uids if key in live]:
+        known.pop(uid, None)
+    idle = await visit.visible("dagruns", [key for key in uids if key not in live], itemgetter(0))
+    lines = {key: known[uids[key]][1] for key in idle if uids[key] in known}
     asked, notices = [key for key in idle if key not in lines], len(visit.notices)
     lines |= {key: RunLine.of(head) for key, head in (await last_archived(visit.place, asked)).items()}
     if len(visit.notices) == notices:
-        known |= {key: (now + ARCHIVED_SECONDS, lines.get(key)) for key in asked}
+        known |= {uids[key]: (now + ARCHIVED_SECONDS, lines.get(key)) for key in asked}
     return {key: line for key, line in lines.items() if line}
 
 

@@ -58,7 +58,8 @@ async def _frame(visit: Visit) -> Json:
 
 
 def _whole_log(visit: Visit, run: Json, number: int | None) -> AsyncIterator[bytes]:
-    return logs.read(visit.place, run, visit.path["key"], number, follow=False, on_wait=visit.notice)
+    key, container = visit.path["key"], visit.query.get("container") or None
+    return logs.read(visit.place, run, key, number, follow=False, on_wait=visit.notice, container=container)
 
 
 async def _log(visit: Visit, run: Json, number: int) -> Json:
@@ -73,7 +74,8 @@ async def _log(visit: Visit, run: Json, number: int) -> Json:
         start = max(found - viewer.BEFORE_A_HIT, 0)
     elif end is not None:
         start, size = max(end - size, 0), min(end, size)
-    window = await logs.window(visit.place, run, visit.path["key"], number, start=start, size=size)
+    key, container = visit.path["key"], visit.query.get("container") or None
+    window = await logs.window(visit.place, run, key, number, start=start, size=size, container=container)
     place = None if found is None else found - (start or 0)
     shown = viewer.excerpt(window.data, from_end=start is None or end is not None, found=place)
     first, last = (None, None) if window.start is None else (window.start + shown.start, window.start + shown.end)
@@ -96,7 +98,8 @@ async def download(visit: Visit) -> web.StreamResponse:
     run, number = await named_run(visit), visit.number("try", 1) if "try" in visit.query else None
     chunks = _whole_log(visit, run, number)
     first = await anext(chunks, b"")  # while an error can still have its own status
-    name = f"{name_of(run)}-{names.slug(visit.path['key'], 100)}{f'-try{number}' if number else ''}.log"
+    words = (visit.path["key"], f"try{number}" if number else "", visit.query.get("container", ""))
+    name = f"{name_of(run)}-{'-'.join(names.slug(each, 100) for each in words if each)}.log"
     headers = {"Content-Type": "text/plain; charset=utf-8", "Content-Disposition": f'attachment; filename="{name}"'}
     response = web.StreamResponse(headers=headers)
     await response.prepare(visit.request)

@@ -1,0 +1,88 @@
+"""Which part of the archive a namespace has. A new namespace with the name of a deleted one must not read its history.
+
+The first namespace of a name has that name as its prefix, and a later one has NAME_UID. One document for each name
+lists them, so nothing has to move. A prefix with no such document was written before there were any, and goes to the
+namespace that has the name when the server first sees it.
+"""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+
+from kubedag.archive.files import safe
+from kubedag.archive.store import NAMESPACES, Archive
+from kubedag.cluster.api import Api
+from kubedag.model.base import Json
+from kubedag.model.kinds import Kind
+
+log = logging.getLogger(__name__)
+
+_NAMESPACE = Kind("Namespace", "namespaces", "v1")
+_DELETED = ""
+"""In place of the UID of a namespace that was gone before the server saw it."""
+
+
+async def metadata_of(api: Api, name: str) -> Json | None:
+    """Never cached, since a namespace may be replaced at any time."""
+    return await api.get_metadata(_NAMESPACE, "", name)
+
+
+async def uid_of(api: Api, name: str) -> str:
+    return str(metadata["uid"]) if (metadata := await metadata_of(api, name)) else _DELETED
+
+
+def _path(name: str) -> str:
+    return f"{safe(name)}/{NAMESPACES}"
+
+
+def _listed(archive: Archive, name: str) -> dict[str, str]:
+    """The prefix of each UID, oldest first."""
+    document = archive.files.read_all([_path(name)]).get(_path(name), {"namespaces": ()})
+    return {each["uid"]: each["prefix"] for each in document["namespaces"]}
+
+
+def prefixes(archive: Archive, name: str) -> list[str]:
+    """Of all the namespaces that have had the name."""
+    return list(dict.fromkeys(_listed(archive, name).values())) or [name]
+
+
+def prefix_of(archive: Archive, name: str, uid: str) -> str:
+    """While no namespace has the name, only a cluster-wide role reaches it, and gets the latest one's history."""
+    listed = _listed(archive, name)
+    if uid == _DELETED or not listed:
+        return next(reversed(listed.values()), name)
+    return listed.get(uid, f"{name}_{uid}")
+
+
+def claim(archive: Archive, name: str, uid: str, adopt: Mapping[str, str]) -> str:
+    """The prefix for the writer, which is noted before anything is written there."""
+    with archive.writing:
+        listed, prefix = _listed(archive, name), prefix_of(archive, name, uid)
+        earlier = [each for other, each in listed.items() if other != uid]
+        if earlier and adopt.get(name) == uid and prefix not in earlier:
+            archive.move(prefix, earlier[-1])
+            prefix = earlier[-1]
+            log.info("a namespace adopts the history of its name", extra={"namespace": name, "uid": uid})
+        elif earlier and uid not in listed:
+            message = "a namespace has the name of a deleted one, whose history it gets only by archive.adopt"
+            log.warning(message, extra={"namespace": name, "uid": uid})
+        if listed.get(uid) != prefix:
+            rows = [{"uid": each, "prefix": own} for each, own in (listed | {uid: prefix}).items()]
+            archive.files.write({_path(name): {"namespaces": rows}})
+        return prefix
+
+
+def names(archive: Archive) -> list[str]:
+    """No namespace has a dot or an underscore in its name."""
+    return [each for each in archive.files.names("") if not {".", "_"} & set(each)]
+
+
+async def assign(api: Api, archive: Archive, found: list[str], adopt: Mapping[str, str]) -> None:
+    """Gives out the history that an older release wrote, and that which an administrator hands over."""
+    for name in found:
+        if name in adopt or not await asyncio.to_thread(_listed, archive, name):
+            uid = await uid_of(api, name)
+            if adopt.get(name, uid) != uid:
+                log.warning("archive.adopt has another UID than the namespace", extra={"namespace": name, "uid": uid})
+            if adopt.get(name) == uid or not await asyncio.to_thread(_listed, archive, name):
+                await asyncio.to_thread(claim, archive, name, uid, adopt)

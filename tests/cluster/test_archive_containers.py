@@ -1,0 +1,61 @@
+"""The logs of init containers and sidecars, live and archived."""
+
+from tests.cli.offline import called_in
+from tests.support.archives import retire
+from tests.support.manifests import name_of, tasks
+
+USER = {"runAsUser": 1000}
+
+
+def container(name, script, **fields):
+    return {"name": name, "image": "local/busybox:1", "command": ["sh", "-c", script], "securityContext": USER} | fields
+
+
+def sidecar(name, **fields):
+    return container(name, f"trap 'sleep 4; echo bye; exit 1' TERM; echo {name}; while :; do sleep 0.1; done", **fields)
+
+
+def with_pod(task, **spec):
+    return task | {"executorConfig": {"podOverride": {"spec": spec}}}
+
+
+def test_every_container_has_its_log(ns, server):
+    native = sidecar("native", restartPolicy="Always")
+    first = container("first", "echo ready")
+    failing = [first, native, container("migrate", "echo no such table; exit 3"), container("never", "true")]
+    work = [
+        with_pod({"id": "stopped", "bash": "echo main"}, initContainers=failing),
+        with_pod(
+            {"id": "helped", "bash": "sleep 1; echo main"}, initContainers=[first, native], containers=[sidecar("b")]
+        ),
+    ]
+    run = ns.run(work)
+    name, reader = name_of(run), ns.account("reader", "kubedag-operate")
+
+    def logs(*words, code=0):
+        return called_in(reader, "logs", name, *words, code=code)
+
+    def page(path):
+        return server.ask(reader, f"/{ns.name}/runs/{name}{path}").data.decode()
+
+    def check():
+        for options in ((), ("--follow",), ("--tail", 5)):
+            answer = logs("stopped", *options)
+            assert (answer.stdout, '"migrate"' in answer.stderr) == ("no such table\n", True)
+        assert logs("stopped", "-c", "first").stdout == "ready\n"
+        assert "has no log" in logs("stopped", "-c", "never", code=1).stderr
+        assert "It has: first, native, base, b." in logs("helped", "-c", "typo", code=1).stderr
+        assert logs("helped").stdout == "main\n"
+        assert all("no such table" in page(path) for path in ("", "/tasks/stopped", "/tasks/stopped/log"))
+        assert "container=native" in page("/tasks/helped")
+        assert "<span>ready</span>" in page("/tasks/helped?container=first")
+        assert "<mark>ready</mark>" in page("/tasks/helped?container=first&q=ready")
+
+    check()
+    retire(ns, run)
+    check()
+    assert [logs("helped", "-c", each).stdout for each in ("native", "b")] == ["native\nbye\n", "b\nbye\n"]
+    assert page("/tasks/helped/log?container=b") == "b\nbye\n"
+    viewer = ns.account("viewer", "kubedag-view")
+    assert "pods/log" in called_in(viewer, "logs", name, "helped", "-c", "b", code=1).stderr
+    assert '"migrate" ended with code 3' in tasks(run)["stopped"]["message"]
