@@ -33,7 +33,7 @@ def place_of(archive, namespace="ns"):
     async def allow(*right):
         pass
 
-    return Place(None, namespace, Direct(archive, namespace_with("uid"), allow))
+    return Place(None, namespace, Direct(archive, namespace_with(None), allow))
 
 
 def log_of(archive, run, key, try_number=None, **options):
