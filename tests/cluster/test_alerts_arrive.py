@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.cluster.test_archive_containers import container, with_pod
 from tests.support.manifests import condition, connections, tasks
 
 MAIL = {"connection": "mail", "to": "oncall@example.com"}
@@ -46,10 +47,12 @@ def test_alerts_carry_the_log_even_of_a_run_and_need_no_pod_to_have_started(ns, 
     work = [
         {"id": "loud", "bash": "echo the last words; exit 3"},
         {"id": "stuck", "bash": "true", "image": "Not An Image", "startupTimeout": "2s"},
+        with_pod({"id": "init", "bash": "true"}, initContainers=[container("migrate", "echo no such table; exit 3")]),
     ]
     run = sent(ns, ns.run(work, defaultArgs={"alerts": [MAIL]}, alerts=[MAIL]))
     found = texts(mailbox)
-    assert found.keys() == {"[kubedag] dag.loud failed", "[kubedag] dag.stuck failed", "[kubedag] dag failed"}
+    assert found.keys() == {f"[kubedag] dag{each} failed" for each in (".loud", ".stuck", ".init", "")}
+    assert "no such table" in found["[kubedag] dag.init failed"]
     assert all(each in found["[kubedag] dag.loud failed"] for each in ("code 3", "last words", run["metadata"]["name"]))
     assert tasks(run)["stuck"]["reason"] in found["[kubedag] dag.stuck failed"]
 

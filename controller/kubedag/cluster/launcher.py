@@ -7,7 +7,7 @@ from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from kubedag.cluster.api import STRATEGIC, Api
-from kubedag.model import limits, names
+from kubedag.model import containers, limits, names
 from kubedag.model.base import Json
 from kubedag.model.kinds import EVENT, POD
 from kubedag.model.run import State
@@ -29,9 +29,9 @@ def _may_hide_eviction(pod: Json) -> bool:
     if "wrapped" in (pod["metadata"].get("annotations") or {}).get(JUDGE_ANNOTATION, ""):
         return False
     spec = pod["spec"]
-    containers = (*spec["containers"], *(spec.get("initContainers") or ()))
+    every = (*spec["containers"], *(spec.get("initContainers") or ()))
     return any("sizeLimit" in (each.get("emptyDir") or {}) for each in spec.get("volumes") or ()) or any(
-        "ephemeral-storage" in ((each.get("resources") or {}).get("limits") or {}) for each in containers
+        "ephemeral-storage" in ((each.get("resources") or {}).get("limits") or {}) for each in every
     )
 
 
@@ -94,5 +94,7 @@ class PodLauncher:
             await self._api.delete(POD, pod.namespace, pod.name, {"uid": pod.uid})
 
     async def log_tail(self, pod: Pod, lines: int) -> bytes:
-        query = {"container": names.MAIN_CONTAINER, "tailLines": str(lines), "limitBytes": str(LONGEST_TAIL)}
+        body = None if pod.sighting.started else await self._api.get(POD, pod.namespace, pod.name)
+        container = containers.default(body) if body else names.MAIN_CONTAINER
+        query = {"container": container, "tailLines": str(lines), "limitBytes": str(LONGEST_TAIL)}
         return b"".join([chunk async for chunk in self._api.log(pod.namespace, pod.name, query)])
