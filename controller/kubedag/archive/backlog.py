@@ -170,6 +170,7 @@ class Backlog:
             elif run.returning and not was_returning:
                 run.not_before = time.monotonic() + RETURN_SECONDS
         if run.uncopied or run.returning:
+            run.urgent |= bool(body.get("status", {}).get("pageBytes"))  # its pages would go if it were deleted
             self._touch(run)
 
     def _on_deleted(self, body: Json) -> None:

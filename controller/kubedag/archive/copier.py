@@ -214,7 +214,8 @@ class Copier:
         if not body or body["metadata"]["uid"] != run.uid or not (deleted or RunRecord.of(body).settled):
             return None
         try:
-            return await pages.fold(self._api, body) if body["status"].get("pageBytes") else body
+            folded = await pages.fold(self._api, body) if body["status"].get("pageBytes") else body
+            return folded if RunRecord.of(folded).concluded else None  # folding may have met a later version
         except pages.PageLost:  # for good, so the rest is kept as it is
             if not deleted:
                 return body if await self._exists(run) else None

@@ -163,7 +163,9 @@ async def fold(store: Store, run: Json, *, values: bool = True) -> Json:
             return await _fold(store, run, values)
         except PageLost:  # as a rule the run has moved on and dropped the page
             latest = await store.get(DAG_RUN, run["metadata"]["namespace"], run["metadata"]["name"])
-            if not latest or latest["metadata"]["resourceVersion"] == run["metadata"]["resourceVersion"]:
+            if not latest or latest["metadata"]["uid"] != run["metadata"]["uid"]:
+                raise
+            if latest["metadata"]["resourceVersion"] == run["metadata"]["resourceVersion"]:
                 raise
             run = latest
 
