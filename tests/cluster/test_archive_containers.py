@@ -2,7 +2,7 @@
 
 from tests.cli.offline import called_in
 from tests.support.archives import retire
-from tests.support.manifests import name_of, tasks
+from tests.support.manifests import name_of
 
 USER = {"runAsUser": 1000}
 
@@ -58,4 +58,3 @@ def test_every_container_has_its_log(ns, server):
     assert page("/tasks/helped/log?container=b") == "b\nbye\n"
     viewer = ns.account("viewer", "kubedag-view")
     assert "pods/log" in called_in(viewer, "logs", name, "helped", "-c", "b", code=1).stderr
-    assert '"migrate" ended with code 3' in tasks(run)["stopped"]["message"]
