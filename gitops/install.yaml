@@ -63,6 +63,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
+  # To tell a namespace from a deleted one of the same name. A Role can grant this for its own namespace.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
   # To bring a run back, with its name, its status and its definition.
   - apiGroups: [kubedag.io]
     resources: [dagruns]
@@ -569,7 +573,7 @@ spec:
           - name: KUBEDAG_SETTINGS
             value: '{"archived":true,"executorConfig":{},"lease":{"duration":"8s"},"lineageImage":"registry.example/team/kubedag-lineage:0.2.0","logLevel":"info","maxActiveTasks":500,"retention":{"maxAge":"365d","minAge":"10m","pods":2000,"runBytes":419430400,"runs":10000,"runsPerDag":100,"unarchived":{"pods":5000,"runBytes":209715200,"runs":5000}},"statusBytesPerSecond":1048576,"taskImage":"registry.example/team/kubedag-task:0.2.0"}'
           - name: KUBEDAG_ARCHIVE
-            value: '{"logMaxAge":"90d","logMaxBytes":536870912,"maxAge":"730d","url":"file:///var/lib/kubedag/archive"}'
+            value: '{"adopt":{},"logMaxAge":"90d","logMaxBytes":536870912,"maxAge":"730d","url":"file:///var/lib/kubedag/archive"}'
           envFrom: []
           image: registry.example/team/kubedag-operator:0.2.0
           imagePullPolicy: IfNotPresent
