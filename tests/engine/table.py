@@ -84,10 +84,10 @@ class Table:
 
     def ask(self, action, *tasks, **options):
         request = parse(Request, {"id": "r", "action": action, "tasks": list(tasks), **options})
-        changes = requests.effects(self.board, request, self.facts.now)
-        requests.apply(self.board, request, self.facts.now)
-        self.status = runstate.restate(self.status, "running", self.facts.now)
-        return list(changes)
+        changed = requests.apply(self.board, request, self.facts.now)
+        status = requests.status_after(self.board, self.status, request, changed, self.facts.now)
+        self.status = runstate.restate(status, "running", self.facts.now)
+        return changed
 
     def finish(self, **outcomes):
         """Runs it to its end. Each task succeeds, or ends with the state or the (state, value) given for it."""

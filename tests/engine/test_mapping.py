@@ -128,3 +128,11 @@ def test_one_repeat_does_not_end_a_task_that_has_no_instances_yet(rule):
     table.end("g.a[0]", "skipped" if rule == "all_done_min_one_success" else "failed")
     table.decide()
     assert table.finish().states["g.b[1]"] == "success"
+
+
+def test_a_task_that_expands_after_its_source_was_run_again_takes_the_longer_list():
+    table = over_list(task("slow"), task("g.a"), task("g.b", "slow"))
+    table.ask("clear", "list")
+    table.decide()
+    table.end("list", returns=["p", "q", "r"])
+    assert states_of(table.finish(), "g.b") == ["success"] * 3

@@ -23,9 +23,8 @@ def expand(board: Board, mapper: Mapper, items: list[dict[str, str]] | Invalid, 
     try:
         if isinstance(items, Invalid):
             raise items
-        placed = _items_of_group(board, mapper, lacking)
-        if len(placed) != len(items):
-            placed = [board.values.place(item, facts.salt) for item in items]
+        placed = _items_of_group(board, mapper, lacking, len(items))
+        placed = placed or [board.values.place(item, facts.salt) for item in items]
         _check_size(board, mapper, placed, list(lacking))
     except Invalid as error:
         for name in [name for name in lacking if _is_due(board, mapper, name, facts)]:
@@ -52,13 +51,17 @@ def _is_due(board: Board, mapper: Mapper, task_id: str, facts: Facts) -> bool:
     return task_id not in board.entries or may_expand(board, board.plan.nodes[task_id], mapper, facts)
 
 
-def _items_of_group(board: Board, mapper: Mapper, lacking: Collection[str]) -> list[Placed]:
-    """A task that expands later than others of its group takes their items: a template may not give the same twice."""
+def _items_of_group(board: Board, mapper: Mapper, lacking: Collection[str], length: int) -> list[Placed]:
+    """A task that expands later than others of its group takes their items: a template may not give the same twice.
+
+    But a list of outputs alone changes its length only when a source is run again, and then the new one counts.
+    """
+    may_vary = mapper.reads.variables or mapper.reads.pulls or mapper.reads.pulls_any
     if all(name in board.entries for name in lacking):
         for name in mapper.members:
             entries = (board.entries[key] for key in board.keys(name))
             kept = [each for each in entries if each.state is not State.REMOVED]
-            if kept and all(each.item is not None for each in kept):
+            if kept and (may_vary or len(kept) == length) and all(each.item is not None for each in kept):
                 return [(each.item or {}, each.item_page) for each in kept]
     return []
 

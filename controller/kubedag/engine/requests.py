@@ -12,9 +12,10 @@ from kubedag.engine.board import FRESH, Board
 from kubedag.engine.entries import cleared, imposed, not_run, remembered
 from kubedag.engine.lineage import to_resend
 from kubedag.engine.plan import Plan
+from kubedag.engine.runstate import restate
 from kubedag.model.names import instance_key, split_key
 from kubedag.model.problems import Invalid, Path, Problem, suggest
-from kubedag.model.run import FAILURES, Action, Request, State, TaskStatus
+from kubedag.model.run import FAILURES, Action, DagRunStatus, Request, State, TaskStatus
 
 NOT_SELECTED = "NotSelected"
 Selection = dict[str, set[int] | None]
@@ -181,6 +182,23 @@ def apply(board: Board, request: Request, now: datetime) -> list[str]:
     for key, entry in changes.items():
         (board.force if is_clear_or_mark(request.action) else board.put)(key, entry)
     return list(changes)
+
+
+def status_after(
+    board: Board, status: DagRunStatus, request: Request, changed: list[str], now: datetime
+) -> DagRunStatus:
+    """The run's own status, once a request has changed those instances."""
+    if request.verdict:
+        status = restate(status, status.state, now, "Marked", f"marked by request {request.id}")
+        status = status.model_copy(update={"verdict": request.verdict})
+    elif not all(map(is_hidden, changed)) or (request.use_latest_dag and board.unended):
+        # Not for lineage alone: a timeout or a mark leaves tasks skipped, which would pass for a success.
+        status = status.model_copy(update={"verdict": None})
+    if status.finished and board.unended:
+        status = restate(
+            status, "queued", now, status.reason if status.verdict else None, status.message if status.verdict else None
+        )
+    return status
 
 
 def _resumed(board: Board, marked: list[str], by: str) -> dict[str, TaskStatus]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Literal, assert_never
 
 from pydantic import Field, with_config
 
@@ -190,9 +190,15 @@ class Request(Model):
     @property
     def verdict(self) -> Literal["success", "failed"] | None:
         """The state that it gives the run as a whole."""
-        if self.tasks or not self.action.startswith("mark_"):
-            return None
-        return "success" if self.action == "mark_success" else "failed"
+        match self.action:
+            case "mark_success":
+                return None if self.tasks else "success"
+            case "mark_failed":
+                return None if self.tasks else "failed"
+            case "clear" | "approve" | "reject" | "note":
+                return None
+            case _:
+                assert_never(self.action)
 
 
 class Interval(Model):

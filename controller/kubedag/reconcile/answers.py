@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal, assert_never
 
-from kubedag.engine.alerts import is_hidden
 from kubedag.engine.board import Board
-from kubedag.engine.requests import apply, effects, fit, is_clear_or_mark
+from kubedag.engine.requests import apply, effects, fit, is_clear_or_mark, status_after
 from kubedag.engine.runstate import restate
 from kubedag.model import limits
 from kubedag.model.base import Json
@@ -81,17 +80,7 @@ async def _apply(shared: Shared, run: Copy, request: Request) -> str:
     run.tasks = tasks
 
     status = run.status.model_copy(update={"snapshot": tasks.definition.snapshot})
-    if request.verdict:
-        status = restate(status, status.state, now, "Marked", f"marked by request {request.id}")
-        status = status.model_copy(update={"verdict": request.verdict})
-    elif not all(map(is_hidden, changed)) or (request.use_latest_dag and board.unended):
-        # Not for lineage alone: a timeout or a mark leaves tasks skipped, which would pass for a success.
-        status = status.model_copy(update={"verdict": None})
-    if status.finished and board.unended:
-        status = restate(
-            status, "queued", now, status.reason if status.verdict else None, status.message if status.verdict else None
-        )
-    run.status = status
+    run.status = status_after(board, status, request, changed, now)
     return _told(request.action, len(changed))
 
 
