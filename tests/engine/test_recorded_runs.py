@@ -7,36 +7,19 @@ from pathlib import Path
 import pytest
 
 from kubedag.model.names import split_key
-from tests.engine.table import Table, task
+from tests.engine.table import Table
+from tests.interop.scheduler import scripted
 
 CASES = [json.loads(line) for line in (Path(__file__).parents[1] / "recordings/runs.jsonl").read_text().splitlines()]
 
 
-def as_task(recorded):
-    settings = {"triggerRule": recorded["trigger_rule"], "retries": recorded["retries"], "retryDelay": 0}
-    if recorded["kind"] != "plain":
-        settings["role"] = recorded["kind"]
-    if "map" in recorded:
-        settings["expand"] = {"x": recorded["map"].get("over") or list(range(recorded["map"]["literal"]))}
-    for ours, theirs in (
-        ("ignoreDownstreamTriggerRules", "ignore_downstream_trigger_rules"),
-        ("onFailureFailDagrun", "on_failure_fail_dagrun"),
-    ):
-        settings |= {ours: recorded[theirs]} if theirs in recorded else {}
-    return task(recorded["id"], *recorded["upstream"], **settings)
-
-
 def end(table, case, key):
     name, index = split_key(key)
-    recorded = next(each for each in case["tasks"] if each["id"] == name)
-    outcomes = recorded["outcomes"] if index < 0 else recorded["outcomes_by_index"][index]
-    value = list(range(recorded["returns"])) if "returns" in recorded else recorded.get("condition", 1)
-    state = outcomes[table[key].try_number - 1]
-    table.end(key, state, recorded.get("follow", value) if state == "success" else None)
+    table.end(key, *scripted.ending(case, name, index, table[key].try_number))
 
 
 def play(case, choose, reload=False):
-    table = Table([as_task(each) for each in case["tasks"]])
+    table = Table([each | {"bash": "true", "retryDelay": 0} for each in scripted.tasks_of(case)])
     while table.decide() or table.board.live:
         for key in list(table.board.live):
             table.see(key, started=True)
