@@ -9,7 +9,7 @@ from typing import Any
 from kubedag.model import limits, names
 from kubedag.model.asset import AssetCondition, AssetEvent
 from kubedag.model.base import stamp
-from kubedag.reconcile import assets, event_pages
+from kubedag.reconcile import assets, caused, event_pages
 from kubedag.reconcile.family import Family
 from kubedag.reconcile.records import DagRecord
 from kubedag.reconcile.shared import Shared
@@ -47,7 +47,7 @@ async def consume(
             "assetEvents": [each.wire() for each in sorted(events, key=lambda each: each.time)],
         }
         if events:  # or the Asset was deleted while its pages were read
-            await shared.create_run(dag, name, spec)
+            await caused.create_run(shared, dag, name, spec)
     fresh = updated(cursors())
     return cursors(), [uri for uri in condition.uris if uri not in fresh]
 

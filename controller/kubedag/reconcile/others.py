@@ -21,6 +21,7 @@ from kubedag.model.exact import outlined
 from kubedag.model.problems import Invalid, Problem, suggest
 from kubedag.model.run import RETURN_VALUE, State, Target
 from kubedag.model.work import OtherTask, TriggerDag
+from kubedag.reconcile import caused
 from kubedag.reconcile.answers import send_request
 from kubedag.reconcile.inputs import Inputs, load_entries
 from kubedag.reconcile.ports import QuotaFull, Refused
@@ -78,7 +79,8 @@ class Others:
     async def _start(self, board: Board, run: RunFacts, key: str, node: Node, target: Target) -> str:
         shared, path = self._shared, (*node.written.path, "triggerDag")
         cause = names.digest(self._uid, key, board.entries[key].try_number)
-        name, family = f"{names.run_prefix(target.dag)}-{cause}", shared.world.family_of(self._namespace, target.dag)
+        name = await caused.own_name(shared, self._namespace, f"{names.run_prefix(target.dag)}-{cause}")
+        family = shared.world.family_of(self._namespace, target.dag)
         if (self._namespace, name) in shared.world.runs:
             return name
         if not (dag := family.dag):
@@ -100,8 +102,7 @@ class Others:
             raise Invalid(Problem((*path, "logicalDate"), message, "DuplicateLogicalDate"))
         date = stamp(target.logical_date or shared.unique_now())
         spec = {"logicalDate": date, "params": block.params, "triggeredBy": f"{run.name}/{key}"}
-        await shared.create_run(dag, name, outlined(spec))
-        return name
+        return await caused.create_run(shared, dag, name, outlined(spec))
 
     async def observe(self, board: Board, timetable: Timetable, facts: Facts) -> None:
         """Looks at the runs that have changed, and at those that are newly waited for."""
