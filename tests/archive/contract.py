@@ -157,7 +157,7 @@ class ArchiveContract:
         assert listed(archive) == [name_of(new), name_of(old)]
         assert log_of(archive, archive.run("ns", name_of(new)), "t0") == b"since\n"
         assert archive.definition("ns", "d", sha) == {"tasks": []}
-        assert archive.files.names("") == ["ns"]
+        assert archive.run(prefix, name_of(new)) is None
 
     def test_any_id_is_a_path_of_its_own(self, archive):
         ids = ["sales", "Sales", "..", ".", "données", "a/../b", "*", "load[3]", "x" * 250, "x" * 249 + "y"]
