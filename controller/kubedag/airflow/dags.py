@@ -174,13 +174,13 @@ class _Dag:
             self._for_callbacks(defaults, tasks)
             paths.update(self._file.whole)
         groups = spec.pop("groups", None)
-        spec |= present(defaultArgs=defaults, groups=groups, tasks=tasks, files=self._file.texts(paths, notes))
+        spec |= present(defaultArgs=defaults, groups=groups, tasks=tasks)
         # Source code travels as it is: a secret that is written there is in Git already.
-        leaks, files = self._file.leaks, spec.pop("files", None)
+        leaks, files = self._file.leaks, self._file.packed(paths, notes)
         if (clean := leaks.scrubbed(spec, _NAMES)) is not spec and clean != spec:
             said = f"The file read it, and put a secret in the DAG. That is {REDACTED} here: read it in the pod."
             notes += [Note("manual", name, said) for _, name in leaks.within(spec)]
-        spec = clean | present(files=files)
+        spec = clean | files
         metadata = {"name": dags.resource_name(self._record["id"])}
         return {"apiVersion": names.API_VERSION, "kind": "Dag", "metadata": metadata, "spec": stored(DagSpec, spec)}
 

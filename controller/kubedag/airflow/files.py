@@ -1,7 +1,6 @@
 """A DAG file as it loaded, and those of its files that travel in a manifest."""
 
 import fnmatch
-import re
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -12,14 +11,16 @@ from kubedag.airflow.exports import KEY
 from kubedag.airflow.extractor.secrets import secret_name
 from kubedag.airflow.leaks import Leaks
 from kubedag.airflow.notes import Note
+from kubedag.compiler.opened import FILES_BYTES, holds_secret
 from kubedag.compiler.values import present
 from kubedag.model.base import Json
 from kubedag.sdk.errors import DefinitionError
 
 _CODE = (".py", ".sql", ".hql", ".sh", ".bash", ".j2", ".jinja", ".html", ".md")
-_CONFIGURATION = (".yaml", ".yml", ".json", ".toml", ".txt", ".csv")
-_SECRET = re.compile(r"""(?i)PRIVATE KEY-----|(password|token|api_?key|client_secret)["']? *[:=] *["']?[^\s"'{$]{6}""")
-_FILES_BYTES = 600 * 1024
+_DATA = (
+    *(".yaml", ".yml", ".json", ".toml", ".txt", ".csv", ".tsv", ".jsonl"),
+    *(".parquet", ".xlsx", ".npy", ".png", ".jpg"),
+)
 
 
 class File:
@@ -78,29 +79,27 @@ class File:
         opened = [each for each in map(Path, self.reads["files"]) if each.is_file()]
         return [*self.with_imports(self.path, *map(Path, self._modules)), *opened]
 
-    def texts(self, paths: set[Path], notes: list[Note]) -> dict[str, str]:
-        """For `spec.files`."""
-        found: dict[str, str] = {}
-        if sum(each.stat().st_size for each in paths if _is_plain(each)) > _FILES_BYTES:
+    def packed(self, paths: set[Path], notes: list[Note]) -> dict[str, dict[str, str]]:
+        """The fields `files` and `binaryFiles`, if they hold any."""
+        if sum(each.stat().st_size for each in paths if _is_plain(each)) > FILES_BYTES:
             said = (
-                f"Its code and data pass {_FILES_BYTES // 1024} KiB, so none is here. Put the dags folder in the image."
+                f"Its code and data pass {FILES_BYTES // 1024} KiB, so none is here. Put the dags folder in the image."
             )
             notes.append(Note("manual", "files", said))
-            return found
+            return {}
+        taken = []
         for path in sorted(paths):
             try:
-                name = self.sources.name(path)
-                if not _is_plain(path) or "/." in f"/{name}":
+                if "/." in f"/{self.sources.name(path)}" or not _is_plain(path):
                     raise DefinitionError("it is hidden, or of a type that may hold a secret")
-                text = self.sources.texts([path])[name]
-                if "\0" in text or (path.suffix in _CONFIGURATION and (secret_name(path.stem) or _SECRET.search(text))):
+                if path.suffix in _DATA and (secret_name(path.stem) or holds_secret(path.read_bytes())):
                     raise DefinitionError("it may hold a secret")
-                found[name] = text
+                taken.append(path)
             except (DefinitionError, OSError) as error:
                 said = f"Pods need this file, and it is not in spec.files: {str(error).rstrip('.')}."
                 notes.append(Note("manual", path.name, f"{said} Put it in the image, or mount it."))
-        return found
+        return self.sources.packed(taken)
 
 
 def _is_plain(path: Path) -> bool:
-    return path.suffix in (*_CODE, *_CONFIGURATION)
+    return path.suffix in (*_CODE, *_DATA)

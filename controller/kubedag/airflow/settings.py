@@ -1,6 +1,5 @@
 """The settings that every Airflow operator has, as the SDK's options."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -50,11 +49,8 @@ def common(given: Json, notes: list[Note]) -> Json:
 def params(given: Json, notes: list[Note]) -> Iterator[tuple[str, Any]]:
     for name, value in given.items():
         try:
-            yield name, _as_json(value)
+            found = values.as_python(value, "it")
+            plain(found, "it")
+            yield name, found
         except DefinitionError as error:
             notes.append(Note("manual", f"params.{name}", f"It is left out: {error} Write it as JSON."))
-
-
-def _as_json(value: Any) -> Any:
-    """With dates, and the keys of maps, as text."""
-    return json.loads(json.dumps(plain(values.as_python(value, "it"), "it")))

@@ -100,11 +100,6 @@ class Sources:
                 fields["files"][name] = text
         return {name: files for name, files in fields.items() if files}
 
-    def texts(self, paths: Iterable[Path]) -> dict[str, str]:
-        if "binaryFiles" in (fields := self.packed(paths)):
-            raise DefinitionError("it is not UTF-8 text")
-        return fields.get("files", {})
-
 
 def _as_text(data: bytes) -> str | None:
     try:

@@ -25,6 +25,7 @@ from kubedag.model.problems import Path
 
 FIELDS = ("params", "args", "kwargs", "dagKwargs", "expand", "expandKwargs", "parameters", "body", "extra")
 """Those of a block that hold users' JSON."""
+NOT_AN_OUTLINE = "exact is not a JSON object of the fields beside it that hold values. Correct it, or remove it."
 _UNCHANGED = ""
 
 Exact = Annotated[
@@ -50,7 +51,7 @@ def restored(block: Json) -> Json:
         if isinstance(outline := json.loads(text), dict) and outline.keys() <= {*FIELDS}:
             others = {name: each for name, each in block.items() if name != "exact"}
             return others | dict(_applied(others, outline))
-    raise ValueError("exact is not a JSON object of the fields beside it that hold values. Correct it, or remove it.")
+    raise ValueError(NOT_AN_OUTLINE)
 
 
 def stored(model: type[BaseModel], data: Json) -> Json:

@@ -6,7 +6,7 @@ from kubedag.engine.board import Board
 from kubedag.engine.requests import fit, match
 from kubedag.engine.runstate import restate
 from kubedag.engine.timetable import RunInfo, Timetable
-from kubedag.model import names
+from kubedag.model import exact, names
 from kubedag.model.base import stamp
 from kubedag.model.problems import Invalid, KubedagError, Problem, suggest
 from kubedag.model.run import DagRunSpec
@@ -42,6 +42,8 @@ async def admit(shared: Shared, run: Copy, family: Family) -> None:
     """Raises NotYet, or Invalid for a run that can never start."""
     spec, uid = run.spec, run.metadata["uid"]
     definition = await latest_definition(shared, run.metadata["namespace"], spec.dag)
+    if spec.exact is not None:
+        raise Invalid(Problem(("spec",), exact.NOT_AN_OUTLINE, "InvalidParams"))
     if spec.run_type != "late":
         await shared.renderer.check_params(definition.plan.spec, spec.params)
     selected = match(definition.plan, spec.tasks) if spec.tasks or spec.run_type == "late" else None

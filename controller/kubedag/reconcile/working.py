@@ -12,6 +12,7 @@ from kubedag.model import limits, names
 from kubedag.model.base import Json
 from kubedag.model.kinds import DAG_RUN, PAGE
 from kubedag.model.parsing import parse
+from kubedag.model.problems import Invalid
 from kubedag.model.run import DagRunSpec, DagRunStatus, PageStatus, Request
 from kubedag.reconcile import pages
 from kubedag.reconcile.definitions import Definition
@@ -69,7 +70,12 @@ class Copy:
 
     def _take(self, body: Json) -> None:
         self.metadata = slim(body["metadata"])
-        self.spec = parse(DagRunSpec, body["spec"])
+        try:
+            self.spec = parse(DagRunSpec, body["spec"])
+        except Invalid:
+            # The CRD cannot check `exact`. It stays set, and admission then fails the run with the reason.
+            outline = {"exact": body["spec"].get("exact")}
+            self.spec = parse(DagRunSpec, body["spec"] | {"exact": None}).model_copy(update=outline)
         self._spec_bytes = len(json.dumps(body["spec"])) + 2 * limits.KIB
 
     def keep_up(self, body: Json | None) -> bool:
