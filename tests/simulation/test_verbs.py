@@ -7,14 +7,8 @@ import pytest
 from kubedag.model.kinds import DAG_RUN
 from kubedag.model.names import UID_ANNOTATION
 from kubedag.model.run import Action
-from tests.simulation.calm import calm, work
+from tests.simulation.calm import work
 from tests.simulation.people import NAMESPACE, manifest
-
-
-@pytest.fixture
-def world():
-    with calm() as world:
-        yield world
 
 
 def restore(world, *, has_status=False):
@@ -91,3 +85,16 @@ def test_use_latest_dag_is_refused_without_a_clear(world, action):
     world.ask("r", action, useLatestDag=True)
     world.wait(5)
     assert (world.task("r", "ask")["state"], answers(world)) == ("deferred", ["refused"])
+
+
+def test_a_note_does_not_silence_a_lateness_that_is_yet_to_be_reported(world):
+    late = [{"when": ["late"], "lateAfter": "10m", "connection": "mail", "to": "team@example.com"}]
+    world.dag("d", {"id": "slow", "waitFor": {"delay": "1h"}}, alerts=late)
+    world.trigger("d", "r")
+    world.wait(5)
+    world.do(world._replicas[-1].controller.stop())
+    world.wait(700)
+    world.ask("r", "note", note="why is this slow?")
+    world.restart()
+    world.wait(30)
+    assert len(world.ran("@late")) == 1

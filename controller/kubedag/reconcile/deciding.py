@@ -13,6 +13,7 @@ from kubedag.engine import attempts, lineage, mapping, owing, runstate, slots, w
 from kubedag.engine.board import Board
 from kubedag.engine.facts import Facts, Past, PoolFacts
 from kubedag.engine.reports import REPORT
+from kubedag.engine.requests import is_clear_or_mark
 from kubedag.engine.settle import settle
 from kubedag.engine.sighting import Sighting
 from kubedag.engine.timetable import RunInfo
@@ -129,7 +130,9 @@ class Decider:
         """Not for work that someone asked for after its time: a backfill, a clear, dates from before the Dag."""
         if not board.plan.late_hooks or run.status.finished or run.spec.run_type == "backfill":
             return None
-        marks = [facts.run_after - timedelta(seconds=1), *(each.time for each in run.status.requests)]
+        asked = {each.id for each in run.spec.requests if is_clear_or_mark(each.action)}
+        marks = [each.time for each in run.status.requests if each.id in asked]
+        marks.append(facts.run_after - timedelta(seconds=1))
         if run.spec.run_type == "late" and run.spec.data_interval:
             facts, marks = replace(facts, now=run.spec.data_interval.end), [run.spec.data_interval.start]
         elif dag := family.dag:
