@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from kubedag.engine.facts import Past
 from kubedag.model.names import split_key
@@ -126,9 +126,9 @@ class Divergence:
         return any("request" in step for _, step in self._own_steps)
 
     @property
-    def was_marked_while_finished(self):
-        marks = [run for run, step in self._own_steps if step.get("request", {}).get("action", "").startswith("mark_")]
-        return any(run["state"] != "running" for run in marks)
+    def was_marked_since_it_finished(self):
+        since = takewhile(lambda pair: pair[0]["state"] != "running", reversed(self._own_steps))
+        return any(step.get("request", {}).get("action", "").startswith("mark_") for _, step in since)
 
     @property
     def succeeded(self):

@@ -111,6 +111,11 @@ def forgotten_output_is_no_item(it):
     return is_longer and it.found.was_asked and any(map(is_forgotten, it.found.succeeded))
 
 
+def cleared_source_has_no_list(it):
+    is_cleared = any(name in it.found.succeeded and not it.board.entries[name].ended for name in it.sources)
+    return is_cleared and it.index in it.their_states(it.name) and it.index >= 0 and it.ours != "running"
+
+
 def list_that_became_empty_skips_its_task(it):
     emptied = it.name in it.board.entries and len(it.board.indexes(it.name)) > 1
     return emptied and -1 not in it.their_states(it.name)
@@ -120,7 +125,8 @@ def cleared_group_takes_its_new_list_together(it):
     if not (it.group and it.found.was_asked and it.sources):
         return False
     is_new_there = it.index not in it.their_states(it.name, steps_ago=1) and -1 not in it.their_states(it.name, 1)
-    return None in (it.ours, it.theirs) or (is_new_there and it.theirs == "running")
+    is_idle = all(each in (None, "none", *NOT_RUN) for each in (it.ours, it.theirs))
+    return (None in (it.ours, it.theirs) and is_idle) or (is_new_there and it.theirs == "running" and it.ours)
 
 
 def marked_run_succeeds_whole(it):
@@ -152,12 +158,12 @@ def request_keeps_to_its_repeat(it):
 
 
 def run_goes_on_while_its_tasks_do(found):
-    return found.theirs.get("deadlock") and found.table.status.state == "running"
+    return found.theirs.get("deadlock") and found.table.board.live
 
 
 def marked_task_counts_for_a_finished_run(found):
     finished = {found.table.status.state, found.theirs["state"]} == {"success", "failed"}
-    return finished and found.was_marked_while_finished
+    return finished and found.was_marked_since_it_finished
 
 
 def marked_run_keeps_its_mark(found):
@@ -184,6 +190,7 @@ OF_INSTANCES = [
     missing_list_fails_its_task,
     forgotten_choice_skips_nothing,
     forgotten_output_is_no_item,
+    cleared_source_has_no_list,
     list_that_became_empty_skips_its_task,
     cleared_group_takes_its_new_list_together,
     marked_run_succeeds_whole,
