@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 
+from kubedag.runtime.encoding import from_os
 from kubedag.runtime.errors import NotFound, Refusal
 
 CONNECTION, VARIABLE = "Connection", "Variable"
@@ -43,7 +44,7 @@ def find(kind: str, name: str) -> str:
     variable, field, reason = env_name(kind, name), f"{kind.lower()}s", f"{kind}NotFound"
     text = os.environ.get(variable, os.environ.get(PREFIXES[kind] + name.upper()))
     if text is not None:
-        text = os.fsencode(text).decode(errors="surrogateescape")  # UTF-8, whatever the locale
+        text = from_os(text)
     if "KUBEDAG_XCOM_PATH" in os.environ:
         if text is None:
             message = f'this task does not declare the {kind.lower()} "{name}". Add {field}: [{name}] to it.'

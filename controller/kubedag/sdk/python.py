@@ -8,6 +8,7 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from kubedag.runtime.context import NAMES
+from kubedag.runtime.encoding import to_os
 from kubedag.runtime.errors import SkipTask
 from kubedag.runtime.signatures import Signature
 from kubedag.sdk.base import BaseOperator, Context
@@ -145,8 +146,8 @@ def run_script(script: str, env: Mapping[str, Any] | None, cwd: str | None, skip
 
     from kubedag.runtime.scripts import cleaned
 
-    command, last = [shutil.which("bash") or "sh", "-c", cleaned(script)], ""
-    variables = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
+    command, last = [shutil.which("bash") or "sh", "-c", to_os(cleaned(script))], ""
+    variables = {**os.environ, **{name: to_os(str(value)) for name, value in (env or {}).items()}}
     with subprocess.Popen(command, env=variables, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
         for line in child.stdout or ():
             sys.stdout.write(last := line.decode(errors="replace"))

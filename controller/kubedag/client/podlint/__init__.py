@@ -72,7 +72,7 @@ def _with_resources(config: ExecutorConfig) -> Json:
 
 
 def _merged(layers: list[Layer]) -> Json:
-    pod: Json = {}
+    pod: Json = {"spec": {"containers": [{"name": MAIN_CONTAINER}]}}
     for _, config in layers:
         pod = merge(merge(pod, config.pod_override or {}), _with_resources(config) if config.resources else {})
     return pod
