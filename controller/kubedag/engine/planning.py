@@ -99,15 +99,16 @@ def _choosers(
     tasks: Mapping[str, Task], edges: Edges, reach: Reach, mapper_of: Mapping[str, Mapper]
 ) -> dict[str, list[str]]:
     """A choice within a mapped group is about one repeat, and its map index means nothing outside the group."""
-    found = defaultdict(list)
+    group_of = {name: mapper for name, mapper in mapper_of.items() if mapper.is_group}
+
+    def skipped_far(name: str) -> Iterable[str]:
+        return reach.descendants(name) if name in group_of and tasks[name].ignore_downstream_trigger_rules else ()
+
+    far, found = _scopes(tasks, "short_circuit", skipped_far), defaultdict(list)
     for name in (name for name, task in tasks.items() if chooses(task)):
-        task, mapper, reached = tasks[name], mapper_of.get(name), edges.downstream[name]
-        if mapper and mapper.is_group:
-            skips_all = task.role == "short_circuit" and task.ignore_downstream_trigger_rules
-            below = reach.descendants(name) if skips_all else reached
-            reached = [each for each in below if mapper_of.get(each) is mapper]
-        for each in reached:
-            found[each].append(name)
+        for each in far.get(name) or edges.downstream[name]:
+            if name not in group_of or group_of.get(each) is group_of[name]:
+                found[each].append(name)
     return found
 
 
