@@ -90,3 +90,13 @@ def test_the_classic_operators_do_their_work(ns, cluster, tmp_path, postgres, ma
     ns.wait(lambda: len(mailbox.messages) == 2, "the e-mail and the alert")
     subjects = {each["To"]: each["Subject"] for each in mailbox.messages}
     assert (subjects["a@example.com"], "late" in subjects["late@example.com"]) == ("Of 2026-03-01", True)
+
+
+def test_a_dag_that_is_paused_upon_creation_stays_unpaused_through_an_apply(ns, tmp_path):
+    path = written(tmp_path, '\nwith DAG("flow", is_paused_upon_creation=True):\n    EmptyOperator(task_id="a")')
+    deploy(ns, path)
+    name = ns.trigger("flow")
+    ns.wait_for_run(name, reason="DagPaused")
+    ns.kubedag("unpause", "flow")
+    deploy(ns, path)
+    assert [states(ns.finish(each)) for each in (name, ns.trigger("flow"))] == [{"a": "success"}] * 2

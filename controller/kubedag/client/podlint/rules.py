@@ -62,12 +62,9 @@ def _pod(spec: Json) -> Faults:
         for at, port in _entries(container, "ports") if spec.get("hostNetwork") else ():
             if port.get("hostPort") not in (None, 0, port["containerPort"]):
                 yield Fault((*path, *at, "hostPort"), "with hostNetwork this must equal containerPort. Remove it.")
-        seconds = [
-            hook.get("sleep", {}).get("seconds", 0)
-            for hook in container.get("lifecycle", {}).values()
-            if isinstance(hook, dict)
-        ]
-        if max(seconds, default=0) > spec.get("terminationGracePeriodSeconds", 30):
+        hooks = (container.get("lifecycle", {}).get(name, {}) for name in ("postStart", "preStop"))
+        grace = spec.get("terminationGracePeriodSeconds", 30)
+        if any(each["sleep"].get("seconds", 0) > grace for each in hooks if "sleep" in each):
             yield Fault((*path, "lifecycle"), "it sleeps past terminationGracePeriodSeconds. Raise that.", lacking=True)
     for path, container in _entries(spec, "initContainers"):
         for name in container.keys() & {*_PROBES, "lifecycle"} if container.get("restartPolicy") != "Always" else ():
