@@ -4,6 +4,7 @@ import re
 from bisect import bisect
 from collections.abc import Iterator
 from functools import cache
+from itertools import dropwhile
 from typing import Literal
 
 import tree_sitter_bash
@@ -25,6 +26,7 @@ _QUOTES: dict[str, Quoting] = {
 }
 _STDIN = ("heredoc_redirect", "herestring_redirect")
 _CHAINS = ("list", "pipeline", "negated_command")
+_OPEN_EXPANSION = re.compile(rb"\$\(\((?:(?!\)\)).)*$|\$\{\w+:(?![-=+?])[^}]*$")
 _OPEN_ARITHMETIC = re.compile(rb"\(\((?:(?!\)\)).)*$|\$\[[^\]]*$", re.DOTALL)
 
 
@@ -73,7 +75,7 @@ class Script:
                 return "comment"
             if node.type == "ERROR":
                 return "unparsed"
-            if node.type == "heredoc_body" and not found and not self.quoted_here_document(at):
+            if node.type == "heredoc_body" and not self.quoted_here_document(at):
                 before = re.sub(rb"(?s)\\.", b"", self.text[node.start_byte : at])
                 if before.count(b"`") % 2:  # tree-sitter does not see these
                     return "unparsed"
@@ -117,7 +119,9 @@ class Script:
         for node in self._carriers(at):
             if found := self._evaluation(node, at):
                 return found
-        return None
+        # Where tree-sitter gave up, the tree may not show what is open.
+        line = self.text.rfind(b"\n", 0, at) + 1
+        return "arithmetic" if self._root.has_error and _OPEN_EXPANSION.search(self.text, line, at) else None
 
     def follows_open_arithmetic(self, at: int) -> bool:
         """For text that has no parse, such as the script of another shell."""
@@ -186,7 +190,7 @@ class Script:
         words = self._words(command)
         if not (index := self._word_at(command, at)):
             return None
-        name, last = words[words[0] in ("command", "builtin")], words[index - 1]
+        name, last = words[0], words[index - 1]
         if name == "let":
             return "arithmetic"
         if name in _TAKE_NAMES:
@@ -274,7 +278,7 @@ class Script:
         if statement and statement.type == "redirected_statement":
             for redirect in statement.children_by_field_name("redirect"):
                 nodes += _targets(redirect)[1:]
-        return nodes
+        return list(dropwhile(lambda each: self._text(each) in (b"command", b"builtin", b"time"), nodes))
 
     def _unquoted_words(self, command: Node) -> list[str]:
         return [_unquoted(self._text(each)) for each in self._word_nodes(command)]
