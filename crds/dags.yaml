@@ -1640,7 +1640,8 @@ spec:
                 description: The generation of the spec that was last checked.
                 type: integer
               conditions:
-                description: '`Ready`, and `Stalled` while the spec is invalid.'
+                description: '`Ready`, and `Stalled` while the spec is invalid or its runs are refused; `Synced` while retention
+                  is.'
                 items:
                   description: One fact about an object, in Kubernetes' usual form.
                   properties:

@@ -16,11 +16,19 @@ def test_deleting_a_run_stops_its_pods_and_starts_no_more(ns, recorder, cascade)
 
 
 def test_a_namespace_goes_with_tasks_in_flight(ns, cluster, recorder):
+    """One run can store its outcome. One would need a page for that, and one cannot even be read."""
     ns.dag([recorder.bash("a", hold=True, retries=3, retryDelay=0)], schedule="@once", startDate="2020-01-01")
-    recorder.started("a")
+    followers = [{"id": f"t{at}", "empty": {}, "dependsOn": ["b"]} for at in range(200)]
+    ns.dag([recorder.bash("b", label="{{ run_id }}", hold=True), *followers], "large")
+    for name in ("paged", "newer"):
+        ns.trigger("large", name=name, runId=name)
+    for label in ("a", "paged", "newer"):
+        recorder.started(label)
+    ns.patch("DagRun", "newer", {"status": {"format": 99, "revision": 99}}, subresource="status")
+    ns.wait_for_run("newer", reason="NewerFormat")
     cluster.delete("Namespace", ns.name)
     ns.wait(lambda: not cluster.find("Namespace", ns.name), "the namespace to go", timeout=300)
-    assert (recorder.labels(), recorder.alive()) == (["a"], [])
+    assert (sorted(recorder.labels()), recorder.alive()) == (["a", "newer", "paged"], [])
 
 
 def test_a_run_restored_from_a_backup_is_held_until_someone_decides(ns, recorder):

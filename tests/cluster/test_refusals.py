@@ -87,7 +87,7 @@ def test_a_full_quota_on_any_kind_shows_on_what_waits_for_it(ns):
         "parent": [{"id": "a", "triggerDag": {"dag": "small"}}],
     }
     for dag, work in known.items():  # so that their snapshots are stored
-        ns.dag(work, dag, params={"n": 1})
+        ns.dag(work, dag, params={"n": {"default": 1}})
         ns.finish(ns.trigger(dag))
     ns.delete("Asset", name_of(ns.list("Asset")[0]))
     ns.dag(EMPTY, "unpinned")
@@ -145,16 +145,3 @@ def test_a_refused_status_or_finalizer_shows_and_loses_nothing(ns, cluster, reco
     assert not condition(ns.finish(run), "Synced")
     ns.wait(lambda: not ns.held_pods(), "the pods to be released")
     assert recorder.labels() == ["a", "b"]
-
-
-def test_a_namespace_goes_although_no_outcome_can_be_stored(ns, cluster, recorder):
-    """The end of `a` ends 200 more, which need a page. The second run cannot even be read."""
-    followers = [{"id": f"t{at}", "empty": {}, "dependsOn": ["a"]} for at in range(200)]
-    ns.dag([recorder.bash("a", label="{{ run_id }}", hold=True), *followers])
-    for name in ("whole", "newer"):
-        ns.wait_for_run(ns.trigger(name=name, runId=name), counts={"none": 200, "running": 1})
-    ns.patch("DagRun", "newer", {"status": {"format": 99, "revision": 99}}, subresource="status")
-    ns.wait_for_run("newer", reason="NewerFormat")
-    cluster.delete("Namespace", ns.name)
-    ns.wait(lambda: not cluster.find("Namespace", ns.name), "the namespace to go", timeout=300)
-    assert (sorted(recorder.labels()), recorder.alive()) == (["newer", "whole"], [])

@@ -11,6 +11,7 @@ from kubedag.engine.plan import Relation
 from kubedag.engine.rules import PENDING
 from kubedag.model.base import Json, stamp
 from kubedag.model.names import split_key
+from kubedag.model.progress import SYNCED
 from kubedag.model.run import DagRunStatus, State
 
 _ENDINGS = {
@@ -48,6 +49,8 @@ async def explain(plans: Plans, run: Json, task: str | None) -> str:
 def of_run(name: str, status: DagRunStatus, board: Board | None) -> str:
     if not status.conditions and not status.message:
         return f"{name} has not been seen by the operator. Check that it runs: kubedag doctor"
+    if refusal := next((each for each in status.conditions if each.type == SYNCED), None):
+        return _sentence(f"{name} waits for a write", refusal.message)
     if status.finished:
         return _sentence(f"{name} {'succeeded' if status.state == 'success' else 'failed'}", status.message)
     if status.message or not board:

@@ -14,6 +14,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, urlsplit
+from weakref import WeakValueDictionary
 
 import aiohttp
 import orjson
@@ -33,6 +34,8 @@ REQUEST_SECONDS = 10
 LIST_SECONDS = 60
 WATCH_SECONDS = 30
 PAGE_SIZE = 500
+REQUESTS_AT_ONCE, REQUESTS_IN_A_NAMESPACE = 256, 64
+"""A webhook that hangs in one namespace must leave turns for the others."""
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
@@ -71,7 +74,7 @@ def _renewing(loader: Any) -> Callable[[Any], Awaitable[None]]:
 class Api:
     """One cluster. It is also the pass's Store."""
 
-    def __init__(self, configuration: Any, namespace: str = "default", connections: int = 64) -> None:
+    def __init__(self, configuration: Any, namespace: str = "default") -> None:
         self.configuration = configuration
         self.namespace = namespace
         """That of the kubeconfig's context, or of this pod."""
@@ -82,7 +85,8 @@ class Api:
         address = urlsplit(configuration.host)
         from_environment = not urllib.request.proxy_bypass(address.netloc) and urllib.request.getproxies()
         self._proxy = configuration.proxy or (from_environment or {}).get(address.scheme)
-        self._turns = asyncio.Semaphore(connections)
+        self._turns = asyncio.Semaphore(REQUESTS_AT_ONCE)
+        self._turns_in: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         connector = aiohttp.TCPConnector(ssl=self.ssl, limit=0)
         # No cookies, since several users may share the connections.
         self._session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
@@ -182,7 +186,9 @@ class Api:
         params = {"timeout": f"{seconds}s", **(query or {})}
         data = None if body is None else orjson.dumps(body)
         timeout = aiohttp.ClientTimeout(total=seconds)
-        async with self._turns, self._open(method, path, timeout, headers, params=params, data=data) as response:
+        namespace = path.partition("/namespaces/")[2].partition("/")[0]
+        own = self._turns_in.setdefault(namespace, asyncio.Semaphore(REQUESTS_IN_A_NAMESPACE))
+        async with own, self._turns, self._open(method, path, timeout, headers, params=params, data=data) as response:
             answer: Json = orjson.loads(await response.read())
             return answer
 

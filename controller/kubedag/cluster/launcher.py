@@ -4,7 +4,6 @@ import asyncio
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import replace
-from weakref import WeakValueDictionary
 
 from kubedag.cluster.api import STRATEGIC, Api
 from kubedag.model import containers, limits, names
@@ -15,8 +14,6 @@ from kubedag.reconcile.pods import STOP_DEADLINE, read_pod
 from kubedag.reconcile.ports import Conflict, NotFound, Pod
 from kubedag.render.outcome import JUDGE_ANNOTATION
 
-CREATES_AT_ONCE = 32
-"""In one namespace, so that a webhook that hangs there leaves connections for the others."""
 REMEMBERED_KILLS = 20_000
 LONGEST_TAIL = 8 * limits.MIB
 # Nobody applies a finished pod, and its managedFields are a third of what etcd keeps of it.
@@ -38,7 +35,6 @@ def _may_hide_eviction(pod: Json) -> bool:
 class PodLauncher:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._creates: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._killed: OrderedDict[str, str | None] = OrderedDict()
         self.unconfirmed: asyncio.Queue[Pod] = asyncio.Queue()
         """Pods whose success is withheld until `confirm` has read their Events, since that watch may be behind."""
@@ -65,8 +61,7 @@ class PodLauncher:
         return await self.look(pod.namespace, pod.name)
 
     async def create(self, pod: Json) -> Pod:
-        async with self._creates.setdefault(pod["metadata"]["namespace"], asyncio.Semaphore(CREATES_AT_ONCE)):
-            return self.read(await self._api.create(POD, pod))
+        return self.read(await self._api.create(POD, pod))
 
     async def look(self, namespace: str, name: str) -> Pod | None:
         body = await self._api.get(POD, namespace, name)

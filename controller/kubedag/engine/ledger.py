@@ -62,6 +62,11 @@ class Ledger:
     def used(self, resource: Resource) -> int:
         return self._totals[resource]
 
+    @property
+    def tasks(self) -> int:
+        """Those that have a slot of the operator, and have not given it up."""
+        return self._totals[OPERATOR] - self._refused
+
     def held(self, holder: str) -> Mapping[Resource, int]:
         return self._held.get(holder, {})
 

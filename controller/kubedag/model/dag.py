@@ -136,7 +136,7 @@ class DagStatus(Record):
     observed_generation: int = -1
     """The generation of the spec that was last checked."""
     conditions: Conditions = Field(default_factory=list)
-    """`Ready`, and `Stalled` while the spec is invalid."""
+    """`Ready`, and `Stalled` while the spec is invalid or its runs are refused; `Synced` while retention is."""
     dag_id: str | None = None
     """The id that runs name."""
     task_count: int | None = None

@@ -7,7 +7,7 @@ from typing import get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from kubedag.engine.ledger import OPERATOR, pool_resource
+from kubedag.engine.ledger import pool_resource
 from kubedag.model.kinds import POOL
 from kubedag.model.run import RunState, State
 from kubedag.operator.timings import due_at
@@ -84,7 +84,7 @@ def _oldest_due(dag: DagRecord, family: Family) -> datetime | None:
 
 
 def _slots(shared: Shared) -> Iterator[Metric]:
-    yield GaugeMetricFamily("kubedag_live_tasks", "Tasks that hold a slot.", shared.ledger.used(OPERATOR))
+    yield GaugeMetricFamily("kubedag_live_tasks", "Tasks that hold a slot.", shared.ledger.tasks)
     yield GaugeMetricFamily("kubedag_max_active_tasks", "How many may.", shared.settings.max_active_tasks)
     slots = _gauge("pool_slots", "A Pool's size; -1 is no limit.", "namespace", "pool")
     used = _gauge("pool_used_slots", "Slots of a Pool that tasks hold.", "namespace", "pool")

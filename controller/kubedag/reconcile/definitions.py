@@ -13,7 +13,7 @@ from kubedag.model.base import Json
 from kubedag.model.problems import Invalid
 from kubedag.model.run import Snapshot
 from kubedag.reconcile import snapshots
-from kubedag.reconcile.ports import Clock, Refused, Store
+from kubedag.reconcile.ports import ApiError, Clock, Store
 from kubedag.reconcile.records import Checked, DagRecord
 from kubedag.render.checks import check_strictly, compile_dag
 from kubedag.render.request import Renderer
@@ -94,7 +94,7 @@ class Definitions:
             return known
         if dag and snapshots.snapshot_of(dag_id, dag.spec) == snapshot:
             with suppress(Invalid):  # an earlier release may have taken what is now refused
-                with suppress(Refused):  # it was stored when the run was pinned
+                with suppress(ApiError):  # it was stored when the run was pinned
                     await self.pin(dag)
                 return await self.current(dag)
         return await self._compile(dag_id, await snapshots.load(self._store, namespace, snapshot), snapshot)
