@@ -1,6 +1,7 @@
 """Finds a secret that a DAG's file read as it loaded and then put in its manifest, which is meant for Git."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -38,15 +39,22 @@ def _secrets(kind: str, name: str, text: str, in_secret: bool) -> Iterator[str]:
         yield from _under_secret_keys(json.loads(text))
 
 
+def _known(asked: Asked) -> Iterator[tuple[str, str, str]]:
+    """Each secret, with where it is from and the fix."""
+    for (kind, name), (text, in_secret) in asked.items():
+        fix = f"Read it in the task: a script has ${lookup.env_name(kind, name)} with {kind.lower()}s=[{name!r}]."
+        yield from ((each, f'the {kind.lower()} "{name}"', fix) for each in _secrets(kind, name, text, in_secret))
+    for name, text in os.environ.items():
+        if _CREDENTIAL.search(name):
+            yield text, f"the environment variable {name}", "Make it a secret Variable, and read that inside the task."
+
+
 def check(spec: Json, asked: Asked, modules: list[Path]) -> None:
     """A word that the source has too, such as `postgres`, is there by chance or is in Git already."""
-    written = json.dumps(spec) if asked else ""
-    for (kind, name), (text, in_secret) in asked.items():
-        for secret in _secrets(kind, name, text, in_secret):
-            shows = len(secret) >= _SHORTEST and json.dumps(secret)[1:-1] in written
-            if shows and not any(secret.encode() in each.read_bytes() for each in modules):
-                raise DefinitionError(
-                    f'the file reads the secret of the {kind.lower()} "{name}" as it loads, and it would be written '
-                    f"into the manifest. Read it inside the task; a script has it as ${lookup.env_name(kind, name)} "
-                    f"with {kind.lower()}s=[{name!r}]."
-                )
+    known = [each for each in _known(asked) if len(each[0]) >= _SHORTEST]
+    written = json.dumps(spec) if known else ""
+    for secret, source, fix in known:
+        if json.dumps(secret)[1:-1] in written and not any(
+            secret.encode(errors="replace") in each.read_bytes() for each in modules
+        ):
+            raise DefinitionError(f"the secret of {source} would be written into the manifest. {fix}")
