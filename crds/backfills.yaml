@@ -90,7 +90,7 @@ spec:
                 maxItems: 20000
                 type: array
               params:
-                description: Params for the runs that it creates. A run that exists keeps its own.
+                description: Params for its runs. A run that it clears gets them on top of its own.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               maxActiveRuns:
@@ -100,6 +100,7 @@ spec:
                 type: integer
               reprocess:
                 description: 'Which dates that already have a finished run to clear and run again, on the current definition.
+                  Both `failed` and `completed` also take a run that covers another period than its date''s, and correct that.
                   Default: none.'
                 enum:
                 - none
@@ -113,7 +114,8 @@ spec:
                 - message: the order cannot change
                   rule: self == oldSelf
               cancelled:
-                description: Make no more runs, and fail those that have not started. Running ones finish.
+                description: Take up no more dates, and stop the runs whose first task has not started. Deleting it does the
+                  same.
                 type: boolean
               exact:
                 type: string
@@ -181,7 +183,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               state:
-                description: '`success` once every date is done and no run failed. Default: queued.'
+                description: '`success` once every date is done, and none is counted as failed, mismatched or cancelled. Default:
+                  queued.'
                 enum:
                 - queued
                 - running
@@ -207,6 +210,23 @@ spec:
               skipped:
                 description: Dates left alone, since they have a run that `reprocess` does not take.
                 type: integer
+              mismatched:
+                description: Dates left alone whose run covers another period than the schedule gives them. They do not count
+                  as done.
+                type: integer
+              cancelled:
+                description: Dates whose run was stopped before its first task. They do not count as done.
+                type: integer
+              problem:
+                type: string
+                description: The first mismatch, or the first clear that a run refused.
+              failedRuns:
+                description: The first 1,000 of its runs that failed. One that someone clears before the backfill ends is
+                  counted again.
+                type: object
+                additionalProperties:
+                  format: date-time
+                  type: string
               cursor:
                 format: date-time
                 type: string

@@ -77,6 +77,10 @@ spec:
                       - success
                       - failed
                       type: string
+                    otherPeriod:
+                      description: Their periods did not begin at their dates, as with a trigger for a date that is not on
+                        the schedule.
+                      type: boolean
                     tasks:
                       type: integer
                       description: 'If every task succeeded: which of `taskSets` they had, counted from 0.'

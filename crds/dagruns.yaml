@@ -81,7 +81,7 @@ spec:
                 description: Airflow's `run_id`. It defaults to Airflow's form, such as `manual__2026-03-01T21:00:00+00:00`.
                   It cannot change.
               params:
-                description: Values for the Dag's params; also `dag_run.conf`.
+                description: Values for the Dag's params; also `dag_run.conf`. It cannot change.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               tasks:
@@ -135,6 +135,34 @@ spec:
                     useLatestDag:
                       description: 'With `clear`: move the run to the Dag''s current definition.'
                       type: boolean
+                    params:
+                      maxLength: 262144
+                      type: string
+                      description: 'With `clear`: params in place of the run''s, as the text of a JSON object. They are checked
+                        as a new run''s are.'
+                    dataInterval:
+                      description: 'With `clear`: a period in place of the run''s. Tasks that are not cleared become `removed`.'
+                      properties:
+                        start:
+                          description: Its start.
+                          format: date-time
+                          type: string
+                        end:
+                          description: Its end.
+                          format: date-time
+                          type: string
+                      required:
+                      - start
+                      - end
+                      type: object
+                    ignoreDependsOnPast:
+                      description: 'With `clear`: do not wait for the previous run, until the next clear.'
+                      type: boolean
+                    backfill:
+                      maxLength: 253
+                      type: string
+                      description: Set by the Backfill that asks. Its clear takes effect with the first task, or never if
+                        it is cancelled first.
                     note:
                       maxLength: 1000
                       type: string
@@ -157,7 +185,8 @@ spec:
                 - message: requests can only be added to
                   rule: oldSelf.all(old, self.exists(new, new.id == old.id))
               ignoreDependsOnPast:
-                description: Do not wait for the previous run. A backfill sets this on its first run.
+                description: Do not wait for the previous run. A backfill sets this on its first run, where it holds until
+                  a clear. It cannot change.
                 type: boolean
               runType:
                 description: 'Who made the run. Only the operator sets another than `manual`. A `late` run has no tasks: it
@@ -171,7 +200,7 @@ spec:
                 type: string
               dataInterval:
                 description: 'The period covered. Without it: the period of `logicalDate` if that is on the schedule, and
-                  the run waits until it has ended; otherwise the last whole period before it.'
+                  the run waits until it has ended; otherwise the last whole period before it. It cannot change.'
                 properties:
                   start:
                     description: Its start.
@@ -188,10 +217,10 @@ spec:
               runAfter:
                 format: date-time
                 type: string
-                description: 'When the run was due. Without it: when it was created.'
+                description: 'When the run was due. Without it: when it was created. It cannot change.'
               backfill:
                 type: string
-                description: The Backfill that made it.
+                description: The Backfill that made it. It cannot change.
               triggeredBy:
                 type: string
                 description: The run and the `triggerDag` task that made it, as `RUN/TASK`. It cannot change.
@@ -238,7 +267,8 @@ spec:
                 type: array
               exact:
                 type: string
-                description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and nulls.'
+                description: 'What Kubernetes loses of the values beside it: key order, `1.0`, long integers and nulls. It
+                  cannot change.'
             required:
             - dag
             type: object
@@ -252,18 +282,36 @@ spec:
             - rule: 'has(self.runId) ? has(oldSelf.runId) && self.runId == oldSelf.runId : !has(oldSelf.runId)'
               message: runId cannot change; create another DagRun
               fieldPath: .runId
+            - rule: 'has(self.params) ? has(oldSelf.params) && self.params == oldSelf.params : !has(oldSelf.params)'
+              message: params cannot change; create another DagRun
+              fieldPath: .params
             - rule: 'has(self.tasks) ? has(oldSelf.tasks) && self.tasks == oldSelf.tasks : !has(oldSelf.tasks)'
               message: tasks cannot change; create another DagRun
               fieldPath: .tasks
+            - rule: (has(self.ignoreDependsOnPast) && self.ignoreDependsOnPast) == (has(oldSelf.ignoreDependsOnPast) && oldSelf.ignoreDependsOnPast)
+              message: ignoreDependsOnPast cannot change; create another DagRun
+              fieldPath: .ignoreDependsOnPast
             - rule: 'has(self.runType) ? has(oldSelf.runType) && self.runType == oldSelf.runType : !has(oldSelf.runType)'
               message: runType cannot change; create another DagRun
               fieldPath: .runType
+            - rule: 'has(self.dataInterval) ? has(oldSelf.dataInterval) && self.dataInterval == oldSelf.dataInterval : !has(oldSelf.dataInterval)'
+              message: dataInterval cannot change; create another DagRun
+              fieldPath: .dataInterval
+            - rule: 'has(self.runAfter) ? has(oldSelf.runAfter) && self.runAfter == oldSelf.runAfter : !has(oldSelf.runAfter)'
+              message: runAfter cannot change; create another DagRun
+              fieldPath: .runAfter
+            - rule: 'has(self.backfill) ? has(oldSelf.backfill) && self.backfill == oldSelf.backfill : !has(oldSelf.backfill)'
+              message: backfill cannot change; create another DagRun
+              fieldPath: .backfill
             - rule: 'has(self.triggeredBy) ? has(oldSelf.triggeredBy) && self.triggeredBy == oldSelf.triggeredBy : !has(oldSelf.triggeredBy)'
               message: triggeredBy cannot change; create another DagRun
               fieldPath: .triggeredBy
             - rule: 'has(self.assetEvents) ? has(oldSelf.assetEvents) && self.assetEvents == oldSelf.assetEvents : !has(oldSelf.assetEvents)'
               message: assetEvents cannot change; create another DagRun
               fieldPath: .assetEvents
+            - rule: 'has(self.exact) ? has(oldSelf.exact) && self.exact == oldSelf.exact : !has(oldSelf.exact)'
+              message: exact cannot change; create another DagRun
+              fieldPath: .exact
           status:
             description: The run's state, and its tasks' states and XComs.
             properties:
@@ -335,6 +383,37 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastResult:
+                description: Present while a backfill's clear waits for its first task to start. The tasks shown are still
+                  those of before.
+                properties:
+                  state:
+                    description: '`success` or `failed`.'
+                    enum:
+                    - queued
+                    - running
+                    - success
+                    - failed
+                    type: string
+                  reason:
+                    type: string
+                    description: Why, as a stable word.
+                  message:
+                    type: string
+                    description: Why, for people.
+                required:
+                - state
+                type: object
+              finishing:
+                description: 'The Backfill that made it is cancelled or gone, and it goes on: it had started, or someone has
+                  acted on it.'
+                type: boolean
+              params:
+                type: string
+                description: The params that a clear has put in place of `spec.params`, as JSON text.
+              ignoreDependsOnPast:
+                type: boolean
+                description: Whether the latest clear lets it go on without the previous run.
               runId:
                 type: string
                 description: Airflow's `run_id`.

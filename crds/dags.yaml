@@ -1698,6 +1698,13 @@ spec:
                 format: date-time
                 type: string
                 description: The latest `lateAfter` deadline that was reported for a run that could not be created.
+              mismatched:
+                items:
+                  format: date-time
+                  type: string
+                type: array
+                description: The latest 100 dates that the schedule passed over because their run covers another period. A
+                  backfill with `reprocess` corrects them.
               consumed:
                 type: object
                 description: For each asset, the time of the latest event that has started a run.

@@ -49,7 +49,7 @@ async def backfill(
     only_failed: Annotated[bool, typer.Option("--only-failed", help="The same as --reprocess failed.")] = False,
     max_active_runs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Runs at once. Default: 10.")] = None,
     backwards: Annotated[bool, typer.Option("--backwards", help="Newest date first.")] = False,
-    cancel: Annotated[bool, typer.Option("--cancel", help="Make no more runs. Running ones finish.")] = False,
+    cancel: Annotated[bool, typer.Option("--cancel", help="Stop it. Runs that have started a task finish.")] = False,
     note: Note = None,
     dry_run: DryRun = False,
     yes: Yes = False,

@@ -30,6 +30,7 @@ from kubedag.model.kinds import BACKFILL, DAG_HISTORY
 from kubedag.model.parsing import parse
 from kubedag.model.problems import KubedagError
 from kubedag.model.run import RunState
+from kubedag.reconcile.records import RunRecord
 
 MOST_PREVIEWED = 2000
 NOTE_ANNOTATION = f"{names.GROUP}/note"
@@ -39,7 +40,7 @@ NOTE_ANNOTATION = f"{names.GROUP}/note"
 class Step:
     info: RunInfo
     action: str
-    """`create`, `clear` or `skip`."""
+    """`create`, `clear`, `skip`, or `mismatch` for a run that is left alone and covers another period."""
     run: Json | None
     """The date's run, if it is in the cluster."""
     state: RunState | None
@@ -52,7 +53,13 @@ class Step:
 
 def warning(steps: list[Step]) -> str:
     replaced = sum(each.action == "create" and each.state is not None for each in steps)
-    return f"Dates whose run has left the cluster get a new run: {replaced:,} here." if replaced else ""
+    mismatched = sum(each.action == "mismatch" for each in steps)
+    new = f"Dates whose run has left the cluster get a new run, without that run's params: {replaced:,} here."
+    other = (
+        f"Dates whose run covers another period do not count as done, so the backfill will fail: {mismatched:,} here. "
+        "Reprocessing corrects a run that has ended."
+    )
+    return " ".join(text for count, text in ((replaced, new), (mismatched, other)) if count)
 
 
 def with_relatives(plan: Plan, patterns: list[str], *, downstream: bool, upstream: bool) -> list[str]:
@@ -85,11 +92,23 @@ async def preview(plans: Plans, plan: Plan, raw: Json) -> tuple[list[Step], bool
     await plans.renderer.check_params(plan.spec, spec.params)
     live = await runs_of(plans.place.api, plans.place.namespace, spec.dag)
     runs, past = {logical_date(run): run for run in live}, await _history(plans.place, spec.dag)
+    start, scheduled = (
+        rules.bounds(spec, timetable)[0],
+        (run for run in live if run["spec"].get("runType") == "scheduled"),
+    )
+    known = (
+        start
+        if start in runs or history.find(past, start)
+        else max(filter(None, map(logical_date, scheduled)), default=None)
+    )
     steps = []
-    for info in islice(rules.dates(spec, timetable, datetime.now(UTC)), MOST_PREVIEWED + 1):
+    for info in islice(rules.dates(spec, timetable, datetime.now(UTC), known=known), MOST_PREVIEWED + 1):
         run, gone = runs.get(info.logical_date), history.find(past, info.logical_date)
+        record = RunRecord.of(run) if run else None
+        run = None if record and record.never_ran else run
         state = (status_of(run).state if run_is_over(run) else "running") if run else None
-        action = rules.treatment(spec, info.logical_date, state, past)
+        other_period = bool(record and record.covers_another_period(info))
+        action = rules.treatment(spec, info.logical_date, state, past, other_period=other_period)
         steps.append(Step(info, action, run, status_of(run).state if run else gone.state if gone else None))
     if not steps:
         raise KubedagError(f"{plan.dag_id} has no logical date in that range whose period is over. Widen the range.")

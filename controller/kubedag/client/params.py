@@ -39,6 +39,8 @@ def given(spec: DagSpec, pairs: Iterable[str], conf: str | None = None) -> Json:
 
 def params_of(run: Json) -> Json:
     """As its tasks get them. A run whose `exact` is not valid has no tasks, and shows them as they are stored."""
+    if (given_since := run.get("status", {}).get("params")) is not None:
+        return dict(json.loads(given_since))
     spec = run["spec"]
     with suppress(ValueError):
         spec = exact.restored(spec)

@@ -14,6 +14,10 @@ from kubedag.model.history import HistoryStatus
 from kubedag.model.problems import Invalid, Problem
 from kubedag.model.run import RunState
 
+MISMATCH = "PeriodMismatch"
+TAKEN = {"none": (), "failed": ("failed",), "completed": ("failed", "success")}
+"""The states of the runs that each `reprocess` runs again."""
+
 
 def check(spec: BackfillSpec, plan: Plan, timetable: Timetable) -> None:
     start, end = bounds(spec, timetable)
@@ -34,11 +38,18 @@ def bounds(spec: BackfillSpec, timetable: Timetable) -> tuple[datetime, datetime
 
 
 def dates(
-    spec: BackfillSpec, timetable: Timetable, asked_at: datetime, after: datetime | None = None
+    spec: BackfillSpec,
+    timetable: Timetable,
+    asked_at: datetime,
+    after: datetime | None = None,
+    known: datetime | None = None,
 ) -> Iterator[RunInfo]:
-    """Its runs in order, from the one after a cursor. Periods that were not over when it was asked for are left out."""
+    """Its runs in order, from the one after a cursor. Periods that were not over when it was asked for are left out.
+
+    A duration's dates are whole periods from `known`: the range's start if that has a run, or the last scheduled date.
+    """
     start, end = bounds(spec, timetable)
-    end = min(end, asked_at)
+    start, end = timetable.in_step(start, after or known), min(end, asked_at)
     if after:
         start, end = (start, after) if spec.backwards else (after, end)
     for info in timetable.between(start, end, backwards=spec.backwards) if start <= end else ():
@@ -46,15 +57,31 @@ def dates(
             yield info
 
 
+def is_ahead(spec: BackfillSpec, timetable: Timetable, cursor: datetime | None, date: datetime) -> bool:
+    """Whether the backfill has yet to come to that date."""
+    start, end = bounds(spec, timetable)
+    return start <= date <= end and (cursor is None or (date < cursor if spec.backwards else date > cursor))
+
+
+def mismatch(info: RunInfo, run: str | None) -> str:
+    return (
+        f"{f'the run {run}' if run else 'a run that has left the cluster'} has the date {stamp(info.logical_date)}, "
+        f"and does not cover its period, {stamp(info.start)} to {stamp(info.end)}. Once it has ended, correct it "
+        "with a backfill of that date and --reprocess failed."
+    )
+
+
 def treatment(
-    spec: BackfillSpec, date: datetime, live: RunState | None, past: HistoryStatus
-) -> Literal["create", "clear", "skip"]:
+    spec: BackfillSpec, date: datetime, live: RunState | None, past: HistoryStatus, *, other_period: bool = False
+) -> Literal["create", "clear", "skip", "mismatch"]:
     """A run that is still going is never disturbed. One that has left the cluster is replaced, not cleared."""
-    takes = {"none": (), "failed": ("failed",), "completed": ("failed", "success")}[spec.reprocess]
-    if live:
-        return "clear" if live in takes else "skip"
-    if gone := history.find(past, date):
-        return "create" if gone.state in takes else "skip"
+    gone = None if live else history.find(past, date)
+    if state := live or (gone and gone.state):
+        other_period = gone.other_period if gone else other_period
+        # However such a run ended, this date's period has had no success.
+        if state in TAKEN["completed" if other_period and spec.reprocess != "none" else spec.reprocess]:
+            return "clear" if live else "create"
+        return "mismatch" if other_period else "skip"
     if past.forgotten_through and date <= past.forgotten_through and spec.reprocess != "completed":
         message = (
             f"runs up to {stamp(past.forgotten_through)} were deleted with no record of their dates, so {stamp(date)} "

@@ -18,6 +18,7 @@ class Gone:
     state: Literal["success", "failed"]
     succeeded: list[str] | None = None
     """The ids of its tasks and groups, if every one of them succeeded."""
+    other_period: bool = False
 
 
 def is_remembered(date: datetime) -> bool:
@@ -29,7 +30,7 @@ def find(history: HistoryStatus, date: datetime) -> Gone | None:
     at = bisect_right(history.spans, date, key=lambda span: span.first) - 1
     if at < 0 or _date(span := history.spans[at], _count_through(span, date) - 1) != date:
         return None
-    return Gone(span.state, None if span.tasks is None else history.task_sets[span.tasks])
+    return Gone(span.state, None if span.tasks is None else history.task_sets[span.tasks], span.other_period)
 
 
 def add(history: HistoryStatus, runs: Iterable[tuple[datetime, Gone]]) -> HistoryStatus:
@@ -38,7 +39,7 @@ def add(history: HistoryStatus, runs: Iterable[tuple[datetime, Gone]]) -> Histor
         if gone.succeeded is not None and gone.succeeded not in sets:
             sets.append(gone.succeeded)
         tasks = None if gone.succeeded is None else sets.index(gone.succeeded)
-        _insert(spans, Span(first=date, state=gone.state, tasks=tasks))
+        _insert(spans, Span(first=date, state=gone.state, tasks=tasks, other_period=gone.other_period))
     dropped = [_last(span) for span in spans[: -limits.HISTORY_SPANS]]
     through = max(filter(None, (history.forgotten_through, *dropped)), default=None)
     spans, sets = _with_sets_that_fit(spans[-limits.HISTORY_SPANS :], sets)
@@ -88,7 +89,8 @@ def _insert(spans: list[Span], new: Span) -> None:
 
 def _join(earlier: Span, later: Span) -> Span | None:
     gap = (later.first - _last(earlier)) // timedelta(seconds=1)
-    if (earlier.state, earlier.tasks) != (later.state, later.tasks) or {earlier.every, later.every} - {0, gap}:
+    alike = (earlier.state, earlier.tasks, earlier.other_period) == (later.state, later.tasks, later.other_period)
+    if not alike or {earlier.every, later.every} - {0, gap}:
         return None
     return earlier.model_copy(update={"every": gap, "count": earlier.count + later.count})
 

@@ -68,6 +68,10 @@ class Timetable:
         """The schedule's run of that date, if the date is on the schedule. `last` is the latest scheduled date."""
         return next(self.between(logical_date, logical_date), None)
 
+    def in_step(self, start: datetime, known: datetime | None) -> datetime:
+        """Where to begin a range, so that its periods do not overlap the schedule's. `known` is one of its dates."""
+        return start
+
     def between(self, start: datetime, end: datetime, *, backwards: bool = False) -> Iterator[RunInfo]:
         """The runs whose logical dates lie in a range. Like Airflow's backfill, it ignores startDate and endDate."""
         return iter(())
@@ -227,6 +231,10 @@ class _ByDuration(_Periodic):
         origins = filter(None, (self._bounds.start, last, _EPOCH if from_epoch else None))
         is_tick = any(not (logical_date.astimezone(UTC) - origin) % self._period for origin in origins)
         return super().at(logical_date) if is_tick else None
+
+    def in_step(self, start: datetime, known: datetime | None) -> datetime:
+        origin = known or (self._bounds.start if self._bounds.catchup else None)
+        return start.astimezone(UTC) + (origin - start.astimezone(UTC)) % self._period if origin else start
 
     def _without_catchup(self, owed: datetime | None, first: bool, now: datetime, since: datetime | None) -> datetime:
         if not self._bounds.instant:

@@ -24,15 +24,16 @@ class BackfillSpec(HoldsValues):
     tasks: Patterns = Field(default_factory=list)
     """Run only these tasks (ids, group ids or patterns with `*`). A new run also gets those whose output they read."""
     params: Json = Field(default_factory=dict)
-    """Params for the runs that it creates. A run that exists keeps its own."""
+    """Params for its runs. A run that it clears gets them on top of its own."""
     max_active_runs: Positive = 10
     """How many of its runs may be unfinished at once."""
     reprocess: Literal["none", "failed", "completed"] = "none"
-    """Which dates that already have a finished run to clear and run again, on the current definition."""
+    """Which dates that already have a finished run to clear and run again, on the current definition. Both
+    `failed` and `completed` also take a run that covers another period than its date's, and correct that."""
     backwards: Annotated[Flag, Field(json_schema_extra=cel("self == oldSelf", "the order cannot change"))] = False
     """Newest date first. It cannot go with `dependsOnPast`."""
     cancelled: Flag = False
-    """Make no more runs, and fail those that have not started. Running ones finish."""
+    """Take up no more dates, and stop the runs whose first task has not started. Deleting it does the same."""
     exact: Exact = None
 
 
@@ -44,7 +45,7 @@ class BackfillStatus(Record):
     conditions: Conditions = Field(default_factory=list)
     """`Finished` and `Succeeded`; `Reconciling` until it ends; `Stalled` if it failed or cannot go on."""
     state: Literal["queued", "running", "success", "failed", "cancelled"] = "queued"
-    """`success` once every date is done and no run failed."""
+    """`success` once every date is done, and none is counted as failed, mismatched or cancelled."""
     message: str | None = None
     """Why it waits or how it ended."""
     progress: str | None = None
@@ -57,6 +58,14 @@ class BackfillStatus(Record):
     """Its runs that failed."""
     skipped: int = 0
     """Dates left alone, since they have a run that `reprocess` does not take."""
+    mismatched: int = 0
+    """Dates left alone whose run covers another period than the schedule gives them. They do not count as done."""
+    cancelled: int = 0
+    """Dates whose run was stopped before its first task. They do not count as done."""
+    problem: str | None = None
+    """The first mismatch, or the first clear that a run refused."""
+    failed_runs: dict[str, datetime] = Field(default_factory=dict)
+    """The first 1,000 of its runs that failed. One that someone clears before the backfill ends is counted again."""
     cursor: datetime | None = None
     """The last date that it has taken up."""
     active: dict[str, datetime] = Field(default_factory=dict)

@@ -149,6 +149,9 @@ class DagStatus(Record):
     """When the next scheduled run is due."""
     last_late: datetime | None = None
     """The latest `lateAfter` deadline that was reported for a run that could not be created."""
+    mismatched: list[datetime] | None = None
+    """The latest 100 dates that the schedule passed over because their run covers another period. A backfill with
+    `reprocess` corrects them."""
     consumed: dict[str, datetime] | None = None
     """For each asset, the time of the latest event that has started a run."""
     awaited: list[str] | None = None

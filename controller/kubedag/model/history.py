@@ -26,6 +26,8 @@ class Span(Record):
     """How many dates."""
     state: Literal["success", "failed"]
     """How their runs ended."""
+    other_period: bool = False
+    """Their periods did not begin at their dates, as with a trigger for a date that is not on the schedule."""
     tasks: int | None = None
     """If every task succeeded: which of `taskSets` they had, counted from 0."""
 

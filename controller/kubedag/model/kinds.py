@@ -64,8 +64,7 @@ DAG_RUN = Kind(
     description="One run of a Dag. Its status holds task states and XComs.",
     spec=DagRunSpec,
     status=DagRunStatus,
-    # The admission policies leave all but requests to the operator, which changes them for a rerun.
-    changeable=("requests", "params", "exact", "dataInterval", "runAfter", "ignoreDependsOnPast", "backfill"),
+    changeable=("requests",),
     columns=(
         Column("Dag", ".spec.dag"),
         Column("Logical date", ".status.logicalDate"),

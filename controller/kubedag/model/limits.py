@@ -28,6 +28,8 @@ CLIENT_SIDE_APPLY_BYTES = 256 * KIB
 # etcd takes 1.5 MiB; the rest is room for metadata and status.
 OBJECT_BYTES = 1450 * KIB
 PARAMS_BYTES = 256 * KIB
+# A run keeps the params of each rerun in its requests.
+RERUN_SPEC_BYTES = 700 * KIB
 
 XCOM_BYTES = 256 * KIB
 # All the XComs of one try, or the items of one instance. JSON within JSON can double, and must fit one page.

@@ -1,5 +1,6 @@
 """The DagRun and DagRunPage resources."""
 
+import json
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -164,6 +165,15 @@ class TaskStatus:
 Patterns = Annotated[list[Annotated[str, Field(min_length=1, max_length=300)]], Field(max_length=limits.TASKS)]
 
 
+class Interval(Model):
+    """The period that a run's data covers."""
+
+    start: datetime
+    """Its start."""
+    end: datetime
+    """Its end."""
+
+
 class Request(Model):
     """Something to do to a run. It takes effect once, and is acknowledged in `status.requests`."""
 
@@ -182,6 +192,14 @@ class Request(Model):
     """Only instances that are `failed` or `upstream_failed`."""
     use_latest_dag: Flag = False
     """With `clear`: move the run to the Dag's current definition."""
+    params: Annotated[str, Field(max_length=limits.PARAMS_BYTES)] | None = None
+    """With `clear`: params in place of the run's, as the text of a JSON object. They are checked as a new run's are."""
+    data_interval: Interval | None = None
+    """With `clear`: a period in place of the run's. Tasks that are not cleared become `removed`."""
+    ignore_depends_on_past: Flag = False
+    """With `clear`: do not wait for the previous run, until the next clear."""
+    backfill: Annotated[str, Field(max_length=253)] | None = None
+    """Set by the Backfill that asks. Its clear takes effect with the first task, or never if it is cancelled first."""
     note: Annotated[str, Field(max_length=1000)] | None = None
     """Why, for whoever looks later."""
     by: Annotated[str, Field(max_length=253)] | None = None
@@ -199,15 +217,6 @@ class Request(Model):
                 return None
             case _:
                 assert_never(self.action)
-
-
-class Interval(Model):
-    """The period that a run's data covers."""
-
-    start: datetime
-    """Its start."""
-    end: datetime
-    """Its end."""
 
 
 def _fixed(name: str) -> Json:
@@ -240,7 +249,7 @@ class DagRunSpec(HoldsValues):
     ] = Field(default_factory=list)
     """Clears and marks. Append to it; each id takes effect once."""
     ignore_depends_on_past: Flag = False
-    """Do not wait for the previous run. A backfill sets this on its first run."""
+    """Do not wait for the previous run. A backfill sets this on its first run, where it holds until a clear."""
     run_type: RunType = "manual"
     """Who made the run. Only the operator sets another than `manual`. A `late` run has no tasks: it sends the alerts
     for a run that was due and could not be created."""
@@ -291,6 +300,17 @@ class Snapshot(Record):
     """Its hash, checked at each reading."""
 
 
+class Result(Record):
+    """How a run ended."""
+
+    state: RunState
+    """`success` or `failed`."""
+    reason: str | None = None
+    """Why, as a stable word."""
+    message: str | None = None
+    """Why, for people."""
+
+
 class DagRunStatus(Record):
     """The run's state, and its tasks' states and XComs."""
 
@@ -311,6 +331,14 @@ class DagRunStatus(Record):
     conditions: Conditions = Field(default_factory=list)
     """`Finished` and `Succeeded`; `Reconciling` until it ends, and `Stalled` if it failed;
     `AlertsSent` and `LineageSent` if it has had alerts or lineage."""
+    last_result: Result | None = None
+    """Present while a backfill's clear waits for its first task to start. The tasks shown are still those of before."""
+    finishing: bool = False
+    """The Backfill that made it is cancelled or gone, and it goes on: it had started, or someone has acted on it."""
+    params: str | None = None
+    """The params that a clear has put in place of `spec.params`, as JSON text."""
+    ignore_depends_on_past: bool | None = None
+    """Whether the latest clear lets it go on without the previous run."""
     run_id: str | None = None
     """Airflow's `run_id`."""
     logical_date: datetime | None = None
@@ -356,6 +384,11 @@ class DagRunStatus(Record):
     def wire(self) -> Json:
         always = {"format": self.format, "state": self.state}
         return self.model_dump(mode="json", exclude_defaults=True) | always
+
+
+def params_of(spec: DagRunSpec, status: DagRunStatus) -> Json:
+    """The params that a run's next try gets."""
+    return spec.params if status.params is None else json.loads(status.params)
 
 
 class PageStatus(Record):

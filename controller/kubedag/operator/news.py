@@ -39,7 +39,8 @@ def _of_run(old: Json, new: Json) -> Iterator[News]:
     if new.get("startedAt") != old.get("startedAt"):
         yield News("Started", f"started as {new.get('runId')}")
     state = new.get("state")  # a run that cannot be read has only a reason
-    if state == "success" and old.get("state") != "success":
+    as_it_was = "lastResult" in old and new.get("endedAt") == old.get("endedAt")
+    if state == "success" and old.get("state") != "success" and not as_it_was:
         yield News("Succeeded", new.get("message") or f"{new.get('progress')} task instances ended")
     if new.get("reason") in HELD and new["reason"] != old.get("reason") and state != "failed":
         yield News(new["reason"], new.get("message", ""), warning=True)

@@ -1,8 +1,11 @@
 """Acts on a run's requests. Each is acknowledged in the same write as its effect, and so takes effect once."""
 
+import json
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal, assert_never
+
+import orjson
 
 from kubedag.engine.board import Board
 from kubedag.engine.requests import apply, effects, fit, is_clear_or_mark, status_after
@@ -10,8 +13,10 @@ from kubedag.engine.runstate import restate
 from kubedag.model import limits
 from kubedag.model.base import Json
 from kubedag.model.kinds import DAG_RUN
+from kubedag.model.parsing import parse
 from kubedag.model.problems import Invalid, Problem, clip
-from kubedag.model.run import Acknowledgement, Action, Request
+from kubedag.model.run import Acknowledgement, Action, DagRunSpec, DagRunStatus, Request, params_of
+from kubedag.reconcile import cancels, reruns
 from kubedag.reconcile.admission import NotYet, latest_definition
 from kubedag.reconcile.records import RunRecord, key_of
 from kubedag.reconcile.shared import Shared
@@ -61,8 +66,14 @@ def answer_unpinned(run: Copy, now: datetime) -> None:
 
 async def answer(shared: Shared, run: Copy) -> None:
     for request in run.requests:
+        run.status = cancels.as_it_was(run.status, shared.clock.now())
+        if cancels.is_withdrawn(shared, run.metadata, request):
+            acknowledge(run, [request], "refused", cancels.WITHDRAWN, shared.clock.now())
+            continue
         try:
+            can_wait = cancels.can_wait(run, request)
             message = await _apply(shared, run, request)
+            run.rerun = request if can_wait else None
             acknowledge(run, [request], "applied", message, shared.clock.now())
         except (Invalid, NotYet) as error:
             acknowledge(run, [request], "refused", str(error), shared.clock.now())
@@ -73,13 +84,21 @@ async def _apply(shared: Shared, run: Copy, request: Request) -> str:
     if request.action == "note":  # it came in during this pass
         return _told(request.action, 0)
     tasks = run.tasks
+    inputs = reruns.inputs(run, request, tasks.definition.timetable)
+    params = params_of(run.spec, run.status.model_copy(update=inputs))
     if request.action == "clear" and request.use_latest_dag:
         tasks = await _on_latest(shared, run, tasks)
+    if tasks is not run.tasks or request.params is not None:
+        await shared.renderer.check_params(tasks.definition.plan.spec, params)
     now, board = shared.clock.now(), tasks.board
     changed = await aside(len(board.entries), apply, board, request, now)  # raises before anything has changed
     run.tasks = tasks
 
-    status = run.status.model_copy(update={"snapshot": tasks.definition.snapshot})
+    if "data_interval_end" in inputs:
+        await aside(len(board.entries), reruns.leave_out_others, board, changed, now)
+    status = run.status.model_copy(update={"snapshot": tasks.definition.snapshot, **inputs})
+    if (request.action == "clear" and changed) or (status.finished and board.unended):
+        status = reruns.with_exemption(run.spec, status, request)
     run.status = status_after(board, status, request, changed, now)
     return _told(request.action, len(changed))
 
@@ -105,12 +124,18 @@ async def _on_latest(shared: Shared, run: Copy, tasks: Tasks) -> Tasks:
     definition = await latest_definition(shared, run.metadata["namespace"], run.spec.dag)
     if definition.snapshot == tasks.definition.snapshot:
         return tasks
-    await shared.renderer.check_params(definition.plan.spec, run.spec.params)
     board = await aside(len(tasks.board.entries), Board, definition.plan, tasks.board.entries)
     board.changed, board.values.unwritten = dict(tasks.board.changed), dict(tasks.board.values.unwritten)
     board.outcomes = list(tasks.board.outcomes)
     await aside(len(board.entries), fit, board, [] if run.spec.tasks else None, shared.clock.now())
     return Tasks(definition, board, tasks.layout)
+
+
+def params_text(params: Json, run: Json) -> Json:
+    """What a clear needs to give a run these params. Nothing if it has them, since a run keeps all its requests."""
+    own = params_of(parse(DagRunSpec, run["spec"]), DagRunStatus.model_validate(run.get("status", {})))
+    text, old = (json.dumps(each, ensure_ascii=False, separators=(",", ":")) for each in (params, own))
+    return {"params": text} if text != old else {}
 
 
 async def send_request(shared: Shared, run: RunRecord, request: Json) -> None:
@@ -121,6 +146,9 @@ async def send_request(shared: Shared, run: RunRecord, request: Json) -> None:
         return
     if len(requests) >= limits.REQUESTS:
         message = f"the run {run.name} has had its {limits.REQUESTS} requests. Delete it, and its date is run anew."
+        raise Invalid(Problem((), message, "TooLarge"))
+    if "params" in request and len(orjson.dumps([body["spec"], request])) > limits.RERUN_SPEC_BYTES:
+        message = f"the run {run.name} has no room for more params. Delete it, and its date is run anew."
         raise Invalid(Problem((), message, "TooLarge"))
     patch = {
         "metadata": {"resourceVersion": body["metadata"]["resourceVersion"]},

@@ -1,29 +1,31 @@
 """A Backfill's pass. It takes up dates only as there is room, so a range of any length costs the same."""
 
 import asyncio
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import islice
 
 from kubedag.engine import backfill as rules
 from kubedag.engine.timetable import RunInfo
-from kubedag.model import names
 from kubedag.model.backfill import BackfillSpec, BackfillStatus
-from kubedag.model.base import Json, carry_times
+from kubedag.model.base import Json, carry_times, stamp
 from kubedag.model.exact import outlined
 from kubedag.model.kinds import BACKFILL, DAG_RUN
 from kubedag.model.parsing import parse
 from kubedag.model.problems import Invalid, clip
 from kubedag.model.progress import progress
+from kubedag.model.run import DagRunSpec, DagRunStatus, params_of
+from kubedag.reconcile import cancels
 from kubedag.reconcile.admission import NotYet, latest_definition
-from kubedag.reconcile.answers import send_request
-from kubedag.reconcile.dags import create_run
+from kubedag.reconcile.answers import params_text, send_request
+from kubedag.reconcile.dags import create_run, run_of
 from kubedag.reconcile.definitions import Definition
-from kubedag.reconcile.records import DagRecord, Key, Resource, RunRecord, key_of
+from kubedag.reconcile.records import YIELDED, DagRecord, Key, Resource, RunRecord, key_of
 from kubedag.reconcile.shared import Shared
 
 DATES_IN_A_PASS = 200
 MOST_COUNTED = 20_000
 MOST_ACTIVE = 1000
+LOOK_AGAIN = timedelta(seconds=1)
 _OVER = ("success", "failed", "cancelled")
 
 
@@ -36,21 +38,23 @@ async def step(shared: Shared, key: Key) -> datetime | None:
     if work.status.state not in _OVER:
         work.collect()
         try:
-            again = await work.cancel() if work.spec.cancelled else await work.advance()
+            again = work.cancel() if work.spec.cancelled else await work.advance()
         except (Invalid, NotYet) as error:
             stall = error
     await shared.report(BACKFILL, resource.metadata, resource.status, work.summary(stall))
-    return shared.clock.now() if again else None
+    return shared.clock.now() if again else shared.clock.now() + LOOK_AGAIN if work.held else None
 
 
 class _Pass:
     def __init__(self, shared: Shared, resource: Resource) -> None:
         self._shared, self._metadata = shared, resource.metadata
         self._namespace, self._name = key_of(resource.metadata)
-        self._request_id = f"backfill-{names.digest(resource.metadata['uid'])}"
+        self._request_id = cancels.request_id(resource.metadata)
         self._asked_at = datetime.fromisoformat(resource.metadata["creationTimestamp"])
         self.spec = parse(BackfillSpec, resource.spec)
         self.status = BackfillStatus.model_validate(resource.status)
+        self.held = False
+        """The next date's run belongs to a cancelled backfill, and may be about to stop."""
 
     def _set(self, **fields: object) -> None:
         self.status = self.status.model_copy(update=fields)
@@ -58,46 +62,73 @@ class _Pass:
     def _run(self, name: str) -> RunRecord | None:
         return self._shared.world.runs.get((self._namespace, name))
 
+    def _count_one(self, outcome: str, problem: str | None = None) -> None:
+        self._set(**{outcome: getattr(self.status, outcome) + 1}, problem=self.status.problem or problem)
+
     def collect(self) -> None:
         """Counts the runs that have ended. One that was deleted did not succeed."""
-        ended = {name: run for name in self.status.active if not (run := self._run(name)) or run.concluded}
-        good = sum(run is not None and run.state == "success" for run in ended.values())
-        active = {name: date for name, date in self.status.active.items() if name not in ended}
-        self._set(active=active, succeeded=self.status.succeeded + good, failed=self.status.failed + len(ended) - good)
+        failed, active = dict(self.status.failed_runs), dict(self.status.active)
+        for name in self.status.failed_runs:
+            if (run := self._run(name)) and (not run.concluded or run.state == "success"):
+                active[name] = failed.pop(name)
+                self._set(failed=self.status.failed - 1)
+        for name in list(active):
+            if (run := self._run(name)) and not run.concluded:
+                continue
+            date, refusal = active.pop(name), run and run.refusals.get(self._request_id)
+            if (run.never_ran or refusal == cancels.WITHDRAWN) if run else self.spec.cancelled:
+                self._count_one("cancelled")
+            elif refusal:
+                self._count_one("failed", f"the run {name} refused to be cleared: {refusal}")
+            elif run and run.state == "success":
+                self._count_one("succeeded")
+            else:
+                self._count_one("failed")
+                failed |= {name: date} if run and len(failed) < MOST_ACTIVE else {}
+        self._set(active=active, failed_runs=failed)
 
-    async def cancel(self) -> bool:
+    def cancel(self) -> bool:
+        """Its runs see the cancel for themselves, as they do a deletion."""
         family = self._shared.world.family_of(self._namespace, self.spec.dag)
-        ours = [run for run in family.active.values() if run.backfill == self._name or run.name in self.status.active]
-        for run in ours:
-            if run.state != "running":
-                await self._ask(run, {"id": f"{self._request_id}-cancel", "action": "mark_failed"})
-        self._set(state="running" if ours else "cancelled")
+        going = self.status.active or any(run.backfill == self._name for run in family.active.values())
+        self._set(state="running" if going else "cancelled")
         return False
+
+    def _has_room(self) -> bool:
+        """A run that has given its place up waits for a date that is yet to be taken up."""
+        placed = sum(not (run := self._run(name)) or run.reason != YIELDED for name in self.status.active)
+        return placed < self.spec.max_active_runs and len(self.status.active) < MOST_ACTIVE
 
     async def advance(self) -> bool:
         """Says whether there is more to do at once."""
         definition = await latest_definition(self._shared, self._namespace, self.spec.dag)
         rules.check(self.spec, definition.plan, definition.timetable)
         await self._shared.renderer.check_params(definition.plan.spec, self.spec.params)
+        world, start = self._shared.world, rules.bounds(self.spec, definition.timetable)[0]
+        family = world.family_of(self._namespace, self.spec.dag)
+        known = newest.logical_date if (newest := family.newest_scheduled) else None
+        known = start if family.rival("", start) or world.gone(self._namespace, self.spec.dag, start) else known
         if self.status.state == "queued":
-            self._set(state="running", total=await self._count(definition))
-        family = self._shared.world.family_of(self._namespace, self.spec.dag)
-        dates = rules.dates(self.spec, definition.timetable, self._asked_at, self.status.cursor)
+            self._set(state="running", total=await self._count(definition, known))
+        dates = rules.dates(self.spec, definition.timetable, self._asked_at, self.status.cursor, known)
         for _ in range(DATES_IN_A_PASS):
             info, dag = next(dates, None), family.dag
             if info is None and not self.status.active:
-                self._set(state="failed" if self.status.failed else "success")
-            if not info or not dag or len(self.status.active) >= min(self.spec.max_active_runs, MOST_ACTIVE):
+                undone = self.status.failed or self.status.mismatched or self.status.cancelled
+                self._set(state="failed" if undone else "success")
+            if not info or not dag or not self._has_room():
                 return False
-            if name := await self._take_up(dag, definition, family.rival("", info.logical_date), info):
+            run = family.rival("", info.logical_date)
+            self.held = bool(run and cancels.may_yet_stop(self._shared, run))
+            if self.held:
+                return False
+            if name := await self._take_up(dag, definition, run_of(family, info), info):
                 self._set(active=self.status.active | {name: info.logical_date})
-            else:
-                self._set(skipped=self.status.skipped + 1)
             self._set(cursor=info.logical_date)
         return True
 
-    async def _count(self, definition: Definition) -> int | None:
-        dates, total = rules.dates(self.spec, definition.timetable, self._asked_at), 0
+    async def _count(self, definition: Definition, known: datetime | None) -> int | None:
+        dates, total = rules.dates(self.spec, definition.timetable, self._asked_at, known=known), 0
         while found := sum(1 for _ in islice(dates, DATES_IN_A_PASS)):
             if (total := total + found) > MOST_COUNTED:
                 return None
@@ -112,7 +143,8 @@ class _Pass:
             return run.name
         live = (run.state if run.concluded else "running") if run else None
         past = self._shared.world.history(self._namespace, self.spec.dag)
-        match rules.treatment(self.spec, info.logical_date, live, past):
+        other_period = bool(run and run.covers_another_period(info))
+        match rules.treatment(self.spec, info.logical_date, live, past, other_period=other_period):
             case "create":
                 spec = {
                     "runType": "backfill",
@@ -123,11 +155,27 @@ class _Pass:
                 }
                 return await create_run(self._shared, dag, info, spec)
             case "clear" if run:
-                await self._ask(
-                    run, {"id": self._request_id, "action": "clear", "tasks": self.spec.tasks, "useLatestDag": True}
-                )
+                await send_request(self._shared, run, await self._clear(run, definition, info))
                 return run.name
+            case "mismatch":
+                self._count_one("mismatched", rules.mismatch(info, run.name if run else None))
+            case _:
+                self._count_one("skipped")
         return None
+
+    async def _clear(self, run: RunRecord, definition: Definition, info: RunInfo) -> Json:
+        request = {"id": self._request_id, "action": "clear", "tasks": self.spec.tasks, "useLatestDag": True}
+        request |= {"backfill": self._name, "note": f"backfill {self._name}"}
+        if run.covers_another_period(info):
+            request["dataInterval"] = {"start": stamp(info.start), "end": stamp(info.end)}
+            request["tasks"] = rules.tasks_of_new_run(self.spec, definition.plan)
+        if self.spec.params and (body := await self._shared.refresh(DAG_RUN, run.metadata)):
+            own = params_of(parse(DagRunSpec, body["spec"]), DagRunStatus.model_validate(body["status"]))
+            request |= params_text(own | self.spec.params, body)
+        previous = self._shared.world.family(run).previous(info.logical_date, definition.plan.spec.catchup)
+        if definition.plan.depends_on_past and self.status.cursor is None and not (previous and previous.active):
+            request["ignoreDependsOnPast"] = True
+        return request
 
     async def _has_asked(self, run: RunRecord) -> bool:
         if run.backfill == self._name and run.metadata["creationTimestamp"] >= self._metadata["creationTimestamp"]:
@@ -135,16 +183,17 @@ class _Pass:
         body = self.spec.reprocess != "none" and await self._shared.refresh(DAG_RUN, run.metadata)
         return bool(body) and any(each["id"] == self._request_id for each in (body or {})["spec"].get("requests", ()))
 
-    async def _ask(self, run: RunRecord, request: Json) -> None:
-        await send_request(self._shared, run, request | {"note": f"backfill {self._name}"})
-
     def summary(self, stall: Invalid | NotYet | None) -> BackfillStatus:
         status = self.status
         done = status.succeeded + status.failed + status.skipped
         waits = (run.reason for name in status.active if (run := self._run(name)) and run.state == "queued")
         message = f"{status.succeeded} succeeded, {status.failed} failed, {status.skipped} already had a run"
-        message = clip(str(stall)) if stall else "the Dag is paused" if "DagPaused" in waits else message
-        reason = stall.reason if stall else status.state.title()
+        message += f", {status.mismatched} had a run of another period" if status.mismatched else ""
+        message += f", {status.cancelled} cancelled" if status.cancelled else ""
+        message += f": {status.problem}" if status.problem else ""
+        message = clip(str(stall) if stall else "the Dag is paused" if "DagPaused" in waits else message)
+        only_mismatched = status.state == "failed" and status.mismatched and not status.failed
+        reason = stall.reason if stall else rules.MISMATCH if only_mismatched else status.state.title()
         conditions = progress(status.state, reason, message, stalled=stall is not None)
         self._set(
             observed_generation=self._metadata["generation"],

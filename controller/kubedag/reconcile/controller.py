@@ -13,6 +13,7 @@ from kubedag.reconcile.budget import Budget
 from kubedag.reconcile.deciding import run_limit
 from kubedag.reconcile.definitions import Definitions
 from kubedag.reconcile.family import Family
+from kubedag.reconcile.places import Places
 from kubedag.reconcile.ports import Clock, Launcher, Pod, Store
 from kubedag.reconcile.probes import Probes
 from kubedag.reconcile.records import DagRecord, Key, Resource, RunRecord, key_of
@@ -50,6 +51,7 @@ class Controller:
             doubt_until=clock.now(),
             slots_changed=self._slots_changed,
             watchlist=Watchlist(self._wake_run),
+            places=Places(self._wake_run),
             probes=Probes(self._wake_run),
         )
         self._leading = False
@@ -177,6 +179,7 @@ class Controller:
         if facts[0] != facts[1]:
             self._wake_around(namespace, run.dag_id, family)
             self._wake_next_up(namespace, run, family)
+            self.shared.places.watchlist.tell(topics_of(run))
         if new and migration.is_annotated(new):
             self._migration.wake((namespace, run.dag_id))
         if new and new.settled:
@@ -205,6 +208,9 @@ class Controller:
             for dag in self.world.consumers(namespace, resource.spec["uri"]):
                 self._dags.wake(key_of(dag.metadata))
         facts = [each and (each.spec, each.metadata["annotations"]) for each in (old, new)]
+        if kind is BACKFILL and facts[0] != facts[1]:  # a run that waits for its Dag has no worker
+            for uid in self.world.family_of(namespace, resource.spec["dag"]).active:
+                self._wake_run(uid)
         if kind in (POOL, BACKFILL) and facts[0] != facts[1]:
             for uid in list(self._run_workers):
                 if (run := self.world.runs_by_uid.get(uid)) and run.metadata["namespace"] == namespace:

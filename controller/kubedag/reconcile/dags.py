@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import datetime
 
+from kubedag.engine.backfill import MISMATCH, mismatch
 from kubedag.engine.timetable import RunInfo, Timetable
 from kubedag.model import names
 from kubedag.model.base import Json, carry_times, stamp
@@ -11,11 +12,12 @@ from kubedag.model.kinds import DAG
 from kubedag.model.problems import Invalid, Problem
 from kubedag.reconcile import consumers
 from kubedag.reconcile.family import Family
-from kubedag.reconcile.records import Checked, DagRecord, Key
+from kubedag.reconcile.records import Checked, DagRecord, Key, RunRecord
 from kubedag.reconcile.refusals import unsynced
 from kubedag.reconcile.shared import Shared, readiness
 
 DATES_IN_A_PASS = 200
+MOST_MISMATCHED = 100
 
 
 async def step(shared: Shared, key: Key) -> datetime | None:
@@ -37,6 +39,8 @@ async def step(shared: Shared, key: Key) -> datetime | None:
         paused=dag.paused,
         last_scheduled=max(filter(None, (kept.last_scheduled, newest.logical_date if newest else None)), default=None),
         last_late=kept.last_late,
+        mismatched=[date for date in kept.mismatched or () if _is_mismatched(shared, dag, checked.timetable, date)]
+        or None,
         consumed=kept.consumed,
     )
     wake = None
@@ -74,17 +78,33 @@ async def _schedule(
     since, last = datetime.fromisoformat(dag.metadata["creationTimestamp"]), status.last_scheduled
     for _ in range(DATES_IN_A_PASS):
         now, latest = shared.clock.now(), family.rival("", last)
-        info = timetable.next(last, now, since=since, last_end=latest.period_end if latest else None)
+        info = timetable.next(last, now, since=since, last_end=latest.period[1] if latest and latest.period else None)
         status = status.model_copy(update={"last_scheduled": last, "next_run": info.run_after if info else None})
         if info is None or info.run_after > now:
             return status, status.next_run
         gone = shared.world.gone(dag.metadata["namespace"], dag.dag_id, info.logical_date)
-        if not (family.rival("", info.logical_date) or gone):
+        if not ((run := run_of(family, info)) or gone):
             if not family.has_room(dag):
                 return status, None
             await create_run(shared, dag, info, {"runType": "scheduled"})
+        elif run.covers_another_period(info) if run else gone and gone.other_period:
+            status = _note_mismatch(shared, dag, status, info, run)
         last = info.logical_date
     return status.model_copy(update={"last_scheduled": last}), shared.clock.now()
+
+
+def _note_mismatch(
+    shared: Shared, dag: DagRecord, status: DagStatus, info: RunInfo, run: RunRecord | None
+) -> DagStatus:
+    if shared.observer:
+        shared.observer.warn(DAG, dag.metadata, MISMATCH, mismatch(info, run.name if run else None))
+    return status.model_copy(update={"mismatched": [*(status.mismatched or ()), info.logical_date][-MOST_MISMATCHED:]})
+
+
+def _is_mismatched(shared: Shared, dag: DagRecord, timetable: Timetable | None, date: datetime) -> bool:
+    if run := shared.world.family(dag).rival("", date):
+        return not timetable or any(map(run.covers_another_period, timetable.between(date, date)))
+    return bool((gone := shared.world.gone(dag.metadata["namespace"], dag.dag_id, date)) and gone.other_period)
 
 
 async def _report_lateness(
@@ -104,8 +124,17 @@ async def _report_lateness(
     return status, None
 
 
+def run_of(family: Family, info: RunInfo) -> RunRecord | None:
+    """The run that keeps that date from having a new one."""
+    return run if (run := family.rival("", info.logical_date)) and not run.never_ran else None
+
+
 async def create_run(shared: Shared, dag: DagRecord, info: RunInfo, spec: Json) -> str:
     name = names.dated_run_name(dag.dag_id, info.logical_date)
+    old = shared.world.runs.get((dag.metadata["namespace"], name))
+    if old and (old.never_ran or (old.concluded and old.state == "failed" and not old.logical_date)):
+        # None of its tasks ran: it was cancelled first, or could not be pinned.
+        await shared.delete_run(old.metadata)
     dates = {
         "logicalDate": stamp(info.logical_date),
         "dataInterval": {"start": stamp(info.start), "end": stamp(info.end)},

@@ -24,14 +24,17 @@ from kubedag.model.lineage import in_force
 from kubedag.model.names import split_key
 from kubedag.model.problems import Invalid
 from kubedag.model.run import DagRunStatus, State
+from kubedag.reconcile import cancels
 from kubedag.reconcile.family import Family
 from kubedag.reconcile.inputs import Inputs
 from kubedag.reconcile.launches import Launches
 from kubedag.reconcile.others import Others
-from kubedag.reconcile.records import is_paused
+from kubedag.reconcile.records import CANCELLED, YIELDED, RunRecord, is_paused
+from kubedag.reconcile.reruns import is_exempt
 from kubedag.reconcile.shared import Shared
 from kubedag.reconcile.workers import earliest
 from kubedag.reconcile.working import Copy, Tasks
+from kubedag.reconcile.yielding import give_way_to
 from kubedag.render.aside import aside
 
 T = TypeVar("T")
@@ -52,11 +55,14 @@ class Decider:
         self._shared, self._inputs, self._namespace, self._uid = shared, inputs, namespace, uid
         self.others = Others(shared, inputs, namespace, uid)
         self._past: Past | None = None
+        self._previous: RunRecord | None = None
 
     async def decide(self, run: Copy, tasks: Tasks, family: Family, seen: dict[str, Sighting]) -> Decision:
         board, facts = tasks.board, await self._facts(run, tasks, family)
-        if run.status.state == "queued" and board.unended:
+        if run.status.state == "queued" and board.unended and not await self._stays_out_of_line(run, tasks, facts):
             run.status = self._start(run, board, family, facts)
+        if run.rerun and run.status.state == "running":  # dagrunTimeout counts from its first task
+            run.status = run.status.model_copy(update={"started_at": facts.now})
         late_at = self._lateness(run, board, family, facts)
         for key, sighting in seen.items():
             attempts.follow(board, key, sighting, facts)
@@ -64,11 +70,12 @@ class Decider:
         if run.status.state == "running":
             await self.others.trigger(board, run.facts, facts)
             await self._settle(run, tasks, facts)
+            await self._give_way(run, board, family, facts)
 
         run.status = owing.for_tasks(board, run.status, facts)
         owing.retry_alerts(board, facts.now)
         started = await self._admit(board, facts)
-        if _conclude(run, board, facts):
+        if _conclude(run, board, replace(facts, lineage=None) if cancels.is_waiting(run, board) else facts):
             started += await self._admit(board, facts)
         run.status = runstate.tally(board, run.status, facts.now)
 
@@ -81,6 +88,8 @@ class Decider:
         always = earliest(
             board.alert_retries.next(), board.deadlines.next(), self._inputs.past_due, lineage.expiry(board)
         )
+        if status.reason == YIELDED:
+            return earliest(always, board.wait_timers.next())
         if status.state != "running":
             return earliest(always, _start_of(status) if status.reason == "NotDue" else None)
         if status.reason == lineage.SENDING:
@@ -90,12 +99,32 @@ class Decider:
         waiting = earliest(board.wait_timers.next(), self.others.refused.next())
         return earliest(always, board.wakes.next(), waiting, runstate.deadline(board, status))
 
+    async def _give_way(self, run: Copy, board: Board, family: Family, facts: Facts) -> None:
+        other = await give_way_to(self._shared, run, board, self._previous)
+        if other and not self.others.untriggered:
+            message = f"it waits for {other}, and has given up its place under maxActiveRuns so that that can run"
+            run.status = runstate.restate(run.status, "queued", facts.now, YIELDED, message)
+            family.starting.discard(self._uid)
+
+    async def _stays_out_of_line(self, run: Copy, tasks: Tasks, facts: Facts) -> bool:
+        """A run that has given its place up takes its turn again once it has something to do."""
+        if run.status.reason == YIELDED and not run.status.verdict:
+            await self._follow_waits(tasks, facts)
+            if await give_way_to(self._shared, run, tasks.board, self._previous):
+                return True
+        self._shared.places.forget(self._uid)
+        return False
+
+    async def _follow_waits(self, tasks: Tasks, facts: Facts) -> None:
+        board = tasks.board
+        await self.others.observe(board, tasks.definition.timetable, facts)
+        for key in board.wait_timers.take_due(facts.now):
+            waits.on_timer(board, key, board.plan.nodes[split_key(key)[0]], facts)
+
     async def _settle(self, run: Copy, tasks: Tasks, facts: Facts) -> None:
         board, renderer = tasks.board, self._shared.renderer
         while True:
-            await self.others.observe(board, tasks.definition.timetable, facts)
-            for key in board.wait_timers.take_due(facts.now):
-                waits.on_timer(board, key, board.plan.nodes[split_key(key)[0]], facts)
+            await self._follow_waits(tasks, facts)
             mappers = await aside(
                 len(board.entries if board.unsettled_tasks else board.unsettled), settle, board, facts
             )
@@ -140,14 +169,24 @@ class Decider:
             marks += [datetime.fromisoformat(each) for each in (dag.metadata["creationTimestamp"], told) if each]
         return owing.for_lateness(board, run.status, facts.run_after, max(marks), facts)
 
-    async def _facts(self, run: Copy, tasks: Tasks, family: Family) -> Facts:
-        board, status, dag = tasks.board, run.status, family.dag
-        if board.plan.depends_on_past and status.logical_date and not run.spec.ignore_depends_on_past:
+    async def _look_back(self, run: Copy, tasks: Tasks, family: Family) -> None:
+        board, date, past, previous = tasks.board, run.status.logical_date, None, None
+        if board.plan.depends_on_past and date and not is_exempt(run.spec, run.status):
             family.followers[self._uid] = None
-            past = await self._inputs.past(family, status.logical_date, tasks.definition)
-            if past != self._past:
-                self._past = past
-                board.unsettled, board.held_by_past = board.unsettled | board.held_by_past, {}
+            past = await self._inputs.past(family, date, tasks.definition)
+            previous = family.previous(date, board.plan.spec.catchup)
+        if past != self._past:
+            board.unsettled, board.held_by_past = board.unsettled | board.held_by_past, {}
+        old, new = (each and (each.uid, each.metadata["generation"]) for each in (self._previous, previous))
+        if old != new:  # it may have been cleared while a task here waited for a slot or a retry
+            board.unsettled_tasks |= {
+                name: None for name, node in board.plan.nodes.items() if node.task.depends_on_past
+            }
+        self._past, self._previous = past, previous
+
+    async def _facts(self, run: Copy, tasks: Tasks, family: Family) -> Facts:
+        await self._look_back(run, tasks, family)
+        board, status, dag = tasks.board, run.status, family.dag
         now = self._shared.clock.now()
         run_after = status.run_after or now
 
@@ -184,7 +223,7 @@ class Decider:
         if facts.paused:
             return runstate.restate(status, "queued", facts.now, *slots.paused(board))
         if (due := _start_of(status)) and due > facts.now and self._shared.on_cluster:
-            return runstate.restate(status, "queued", facts.now, "NotDue", f"its date, {stamp(due)}, is yet to come")
+            return runstate.restate(status, "queued", facts.now, "NotDue", _not_due(status, due))
         backfill = run.spec.backfill if run.spec.run_type == "backfill" else None
         limit = run_limit(self._shared, family, self._namespace, backfill, board.plan.spec.max_active_runs)
         if len(family.active) > limit and self._uid not in family.next_up(backfill, limit):
@@ -203,7 +242,7 @@ def _conclude(run: Copy, board: Board, facts: Facts) -> bool:
         status = lineage.follow(board, before, status, facts)
     run.status = status
     ends = status.finished and (not before.finished or status.reason == lineage.FAILED != before.reason)
-    return (ends and owing.for_run(board, status, facts)) or has_lineage
+    return (ends and status.reason != CANCELLED and owing.for_run(board, status, facts)) or has_lineage
 
 
 def run_limit(shared: Shared, family: Family, namespace: str, backfill: str | None, pinned: int) -> int:
@@ -211,6 +250,12 @@ def run_limit(shared: Shared, family: Family, namespace: str, backfill: str | No
     if owner := shared.world.named(BACKFILL, namespace).get(backfill or ""):
         return int(owner.spec.get("maxActiveRuns", BackfillSpec.model_fields["max_active_runs"].default))
     return dag.max_active_runs if (dag := family.dag) else pinned
+
+
+def _not_due(status: DagRunStatus, due: datetime) -> str:
+    if status.on_schedule and due == status.data_interval_end != status.logical_date:
+        return f"its date is on the schedule, so it waits until its period has ended, at {stamp(due)}"
+    return f"its date, {stamp(due)}, is yet to come"
 
 
 def _start_of(status: DagRunStatus) -> datetime | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from kubedag.model.progress import WRITE_REFUSED
-from kubedag.reconcile.records import DagRecord, RunRecord
+from kubedag.reconcile.records import YIELDED, DagRecord, RunRecord
 
 _IN_LINE = (None, "MaxActiveRuns", "DagPaused", WRITE_REFUSED)
 
@@ -79,16 +79,16 @@ class Family:
         return (self.runs[self._dated[at][1]] for at in range(end - 1, -1, -1))
 
     def previous(self, date: datetime | None, catchup: bool) -> RunRecord | None:
-        """As `dependsOnPast` means it: with catchup, manual runs do not count."""
-        return next((run for run in self.before(date) if not catchup or run.run_type != "manual"), None)
+        """As `dependsOnPast` means it: with catchup, manual runs off the schedule do not count."""
+        return next((run for run in self.before(date) if (run.on_schedule or not catchup) and not run.never_ran), None)
 
     @property
     def newest_scheduled(self) -> RunRecord | None:
         return next((run for run in self.before(None) if run.run_type == "scheduled"), None)
 
     def has_room(self, dag: DagRecord) -> bool:
-        """Whether a schedule or an asset may make another run. One whose time is yet to come needs no place."""
-        counted = sum(not run.backfill and run.reason != "NotDue" for run in self.active.values())
+        """Whether a schedule or an asset may make another run. One that needs no place for now does not count."""
+        counted = sum(not run.backfill and run.reason not in ("NotDue", YIELDED) for run in self.active.values())
         return not dag.paused and counted < dag.max_active_runs
 
     def next_up(self, backfill: str | None, limit: int) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Literal
 
 from kubedag.engine import history
 from kubedag.model import names
@@ -17,7 +18,7 @@ from kubedag.reconcile.shared import Shared
 async def remember(shared: Shared, runs: list[RunRecord]) -> None:
     """Takes runs of one DAG."""
     namespace, dag_id = runs[0].metadata["namespace"], runs[0].dag_id
-    if not (dated := {run.logical_date: run for run in runs if run.logical_date}):
+    if not (dated := {run.logical_date: run for run in runs if run.logical_date and not run.never_ran}):
         return
     ids: dict[str, list[str] | None] = {}
     gone = []
@@ -26,10 +27,11 @@ async def remember(shared: Shared, runs: list[RunRecord]) -> None:
             if (pinned := run.all_succeeded_on) and pinned.name not in ids:
                 ids[pinned.name] = await _ids(shared, run, pinned)
             succeeded = ids[pinned.name] if pinned else None
-            gone.append((date, history.Gone("success" if run.state == "success" else "failed", succeeded)))
+            state: Literal["success", "failed"] = "success" if run.state == "success" else "failed"
+            gone.append((date, history.Gone(state, succeeded, bool(run.period and run.period[0] != date))))
     dag = shared.world.family_of(namespace, dag_id).dag
-    # With catchup, dependsOnPast does not look at manual runs.
-    counted = [date for date, run in dated.items() if not (dag and dag.catchup and run.run_type == "manual")]
+    # With catchup, dependsOnPast does not look at manual runs that are off the schedule.
+    counted = [date for date, run in dated.items() if not (dag and dag.catchup and not run.on_schedule)]
     await update(shared, namespace, dag_id, lambda old: history.with_deleted(history.add(old, gone), counted))
 
 

@@ -7,7 +7,7 @@ from kubedag.model import names
 from kubedag.model.kinds import DAG_RUN
 from kubedag.model.problems import Invalid, Problem
 from kubedag.model.run import FORMAT, RunState
-from kubedag.reconcile import answers, pages
+from kubedag.reconcile import answers, cancels, pages
 from kubedag.reconcile.admission import NotYet, admit, latest_definition
 from kubedag.reconcile.family import Family
 from kubedag.reconcile.records import RESTORED, RunRecord, is_restored
@@ -90,4 +90,4 @@ async def prepare(shared: Shared, run: Copy, family: Family) -> bool:
             run.status = run.status.model_copy(update={"observed_generation": run.metadata["generation"]})
     if run.tasks and is_restored(run.metadata):
         await run.stamp()
-    return run.tasks is not None
+    return await cancels.stop_if_cancelled(shared, run) and run.tasks is not None

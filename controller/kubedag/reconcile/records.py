@@ -5,7 +5,7 @@ import zlib
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from kubedag.engine.timetable import Timetable
+from kubedag.engine.timetable import RunInfo, Timetable
 from kubedag.model import names
 from kubedag.model.asset import AssetCondition, uris_in
 from kubedag.model.base import Json
@@ -20,6 +20,8 @@ _KEPT = ("namespace", "name", "uid", "resourceVersion", "generation", "creationT
 _GIT_MARKS = ("argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", "app.kubernetes.io/instance",
               "kustomize.toolkit.fluxcd.io/name", "meta.helm.sh/release-name")  # fmt: skip
 RESTORED = "Restored"
+CANCELLED = "BackfillCancelled"
+YIELDED = "GaveUpPlace"
 
 
 def key_of(metadata: Json) -> Key:
@@ -131,7 +133,11 @@ class RunRecord:
     message: str | None
     started_at: datetime | None
     ended_at: datetime | None
-    period_end: datetime | None
+    period: tuple[datetime, datetime] | None
+    on_schedule: bool
+    """It is no manual run, or one that stands for a scheduled run."""
+    refusals: dict[str, str]
+    """Why requests were refused, by their ids."""
     consumed: dict[str, datetime]
     """For each asset, the latest event that started it."""
     concluded: bool
@@ -159,6 +165,8 @@ class RunRecord:
         run_type = spec.get("runType", "manual")
         asked = _time(spec.get("logicalDate")) if run_type != "manual" or is_restored(metadata) else None
         logical_date = _time(status.get("logicalDate")) or (None if finished else asked)
+        start = _time(status.get("dataIntervalStart") or spec.get("dataInterval", {}).get("start"))
+        end = _time(status.get("dataIntervalEnd") or spec.get("dataInterval", {}).get("end"))
         created = datetime.fromisoformat(metadata["creationTimestamp"])
         marks = body["metadata"].get("annotations", {}) | body["metadata"].get("labels", {})
         green = settled and state == "success" and list(status.get("counts", ())) == ["success"]
@@ -175,7 +183,11 @@ class RunRecord:
             message=status.get("message"),
             started_at=_time(status.get("startedAt")),
             ended_at=_time(status.get("endedAt")),
-            period_end=_time(spec.get("dataInterval", {}).get("end")),
+            period=(start, end) if start and end else None,
+            on_schedule=run_type != "manual" or status.get("onSchedule", False),
+            refusals={
+                each["id"]: each["message"] for each in status.get("requests", ()) if each["result"] == "refused"
+            },
             consumed={each["uri"]: datetime.fromisoformat(each["time"]) for each in spec.get("assetEvents", ())},
             concluded=concluded,
             settled=settled,
@@ -193,6 +205,20 @@ class RunRecord:
     @property
     def name(self) -> str:
         return str(self.metadata["name"])
+
+    @property
+    def unanswered(self) -> list[Json]:
+        spec, status = (self.body["spec"], self.body["status"]) if self.body else ({}, {})
+        answered = {each["id"] for each in status.get("requests", ())}
+        return [each for each in spec.get("requests", ()) if each["id"] not in answered]
+
+    @property
+    def never_ran(self) -> bool:
+        """Its backfill was cancelled first, so it does not keep its date from the schedule or another backfill."""
+        return self.concluded and self.reason == CANCELLED
+
+    def covers_another_period(self, info: RunInfo) -> bool:
+        return self.period not in (None, (info.start, info.end))
 
     @property
     def active(self) -> bool:

@@ -11,7 +11,7 @@ from kubedag.engine.ledger import OPERATOR, Resource, Unstarted
 from kubedag.model.kinds import DAG_RUN
 from kubedag.model.problems import Invalid, KubedagError, clip
 from kubedag.model.progress import CLEANUP_REFUSED
-from kubedag.reconcile import answers, events, loading, pace
+from kubedag.reconcile import answers, cancels, events, loading, pace
 from kubedag.reconcile.barrier import Barrier
 from kubedag.reconcile.chores import Chores, held_by
 from kubedag.reconcile.deciding import Decider, Decision
@@ -108,6 +108,7 @@ class RunWorker:
         """Its slots stay held until the next load says what was committed."""
         self._run = None
         self._shared.ledger.want(self._uid, [])
+        self._shared.places.forget(self._uid)
         self._decider.others.reset()
 
     async def _stand_aside(self, error: Exception) -> bool:
@@ -132,7 +133,8 @@ class RunWorker:
 
     async def _pass(self, record: RunRecord, family: Family) -> datetime | None:
         shared, run = self._shared, self._run
-        if run is None or not run.keep_up(record.body):
+        if run is None or not run.keep_up(record.body) or cancels.is_withdrawn(shared, run.metadata, run.rerun):
+            family.starting.discard(self._uid)
             self._run = run = await loading.load(shared, record, live=self._loads > 0)
             self._loads, self._swept = self._loads + 1, False
             if run is None:
@@ -168,6 +170,10 @@ class RunWorker:
     async def _commit(self, run: Copy, record: RunRecord, board: Board, decision: Decision) -> datetime | None:
         """Returns when to write, if it put that off."""
         run.status = run.status.model_copy(update={"observed_generation": run.metadata["generation"]})
+        if cancels.is_waiting(run, board):
+            await run.store_instead(cancels.while_waiting(run, self._shared.clock.now()))
+            return None
+        run.rerun = None
         if run.changed:
             shared, freed = self._shared, self._freed(board)
             now = shared.clock.now()

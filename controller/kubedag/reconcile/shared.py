@@ -18,6 +18,7 @@ from kubedag.model.settings import Settings
 from kubedag.reconcile.budget import Budget
 from kubedag.reconcile.definitions import Definitions
 from kubedag.reconcile.pace import Pace
+from kubedag.reconcile.places import Places
 from kubedag.reconcile.ports import Clock, Conflict, Launcher, NotFound, Observer, Store, ensure
 from kubedag.reconcile.probes import Probes
 from kubedag.reconcile.records import DagRecord, Key, key_of
@@ -46,6 +47,7 @@ class Shared:
     """Until then that sender may be the previous leader, and every attempt is in doubt."""
     slots_changed: Callable[[], None]
     watchlist: Watchlist
+    places: Places
     probes: Probes
     on_cluster: bool = True
     """False for `kubedag run`: schedules make no runs, any date is due, a missing pool has no limit, no write waits."""
@@ -82,6 +84,12 @@ class Shared:
             "labels": {names.DAG_LABEL: names.label(dag.dag_id)},
         }
         await self.create(DAG_RUN, {"metadata": metadata, "spec": {"dag": dag.dag_id, **spec}})
+
+    async def delete_run(self, metadata: Json) -> None:
+        """Raises Conflict if it has changed, as by a clear."""
+        unchanged = {key: metadata[key] for key in ("uid", "resourceVersion")}
+        await self.store.delete(DAG_RUN, *key_of(metadata), unchanged)
+        self.world.forget(DAG_RUN, metadata)
 
     def unique_now(self) -> datetime:
         """For logical dates, of which no two runs may have the same. Its fraction keeps it off a schedule."""

@@ -13,7 +13,7 @@ from kubedag.model.base import Json
 from kubedag.model.kinds import DAG_RUN, PAGE
 from kubedag.model.parsing import parse
 from kubedag.model.problems import Invalid
-from kubedag.model.run import DagRunSpec, DagRunStatus, PageStatus, Request
+from kubedag.model.run import DagRunSpec, DagRunStatus, PageStatus, Request, params_of
 from kubedag.reconcile import pages
 from kubedag.reconcile.definitions import Definition
 from kubedag.reconcile.ports import Conflict
@@ -38,7 +38,7 @@ def run_facts(metadata: Json, spec: DagRunSpec, status: DagRunStatus) -> RunFact
         data_interval_end=status.data_interval_end,
         started_at=status.started_at,
         ended_at=status.ended_at,
-        conf=spec.params,
+        conf=params_of(spec, status),
         asset_events=spec.asset_events,
         on_schedule=status.on_schedule,
     )
@@ -59,6 +59,8 @@ class Copy:
         self.status = self.stored = DagRunStatus.model_validate(body.get("status", {}))
         self.tasks: Tasks | None = None
         """None until the run is pinned."""
+        self.rerun: Request | None = None
+        """A backfill's clear that is not to be committed before a task starts. See cancels.py."""
         self.was_resumed = bool(self.stored.revision)
         self.synced_at = shared.clock.now()
         """When it was loaded or last written."""
@@ -152,9 +154,16 @@ class Copy:
             self.tasks.board.changed.clear()
             self.tasks.board.values.unwritten.clear()
 
+    async def store_instead(self, status: DagRunStatus) -> None:
+        """Writes that status, and leaves what has been decided uncommitted."""
+        if status != self.stored:
+            status = status.model_copy(update={"revision": self.next_revision})
+            body = await self._shared.write_status(DAG_RUN, self.metadata, status.wire())
+            self.metadata, self.stored = slim(body["metadata"]), status
+
     async def _write_pages(self, tasks: Tasks, update: Json) -> list[str]:
         board, layout = tasks.board, tasks.layout
-        room = limits.OBJECT_BYTES - self._spec_bytes - ROOM_FOR_THE_REST
+        room = limits.OBJECT_BYTES - self._spec_bytes - len(json.dumps(self.status.params)) - ROOM_FOR_THE_REST
         salt = salt_of(self.metadata["uid"], self.next_revision)
         new, stale = await aside(len(board.changed), layout.arrange, board.entries, board.changed, salt, room)
         self.owed_bytes += sum(layout.pages[name].size for name in new)

@@ -1,0 +1,330 @@
+"""Backfills that are cancelled, that reprocess, and that meet runs of other periods. Time begins on 1 March 2026."""
+
+import json
+from functools import partial
+
+import pytest
+
+from kubedag.model import names
+from kubedag.model.kinds import BACKFILL, DAG, DAG_RUN, POOL
+from kubedag.reconcile.ports import QuotaFull
+from tests.simulation.calm import calm, work
+from tests.simulation.node import Node
+from tests.simulation.people import NAMESPACE, manifest
+
+IDLE = {"schedule": "@daily", "startDate": "2100-01-01"}
+PARAMS = {"client": {"type": "string", "default": "all", "maxLength": 8}, "region": {"default": "us"}}
+SHORT = {"runsPerDag": 1, "minAge": "1s", "unarchived": {"runs": 0}}
+SAID = "{{ data_interval_start.day }}-{{ data_interval_end.day }} {{ params.client }} {{ params.region }}"
+
+
+def day(number):
+    return f"d-202602{number}t000000"
+
+
+def telling(world, *ids, **settings):
+    """Tasks that each add their id, period and params to the returned list when they start."""
+    said = []
+
+    def exit_code(pod):
+        (container,) = world.store.objects[next(k for k in world.store.objects if k[2] == pod.name)]["spec"][
+            "containers"
+        ]
+        said.append(container["args"][-1])
+        return 0
+
+    world.exit_codes = exit_code
+    return said, [work(name, **settings) | {"container": {"args": [f"{name} {SAID}"]}} for name in ids]
+
+
+def start(world, name, first, last, seconds=60, **spec):
+    dates = {"from": f"2026-02-{first}", "to": f"2026-02-{last}"}
+    world.do(world.store.create(BACKFILL, manifest(name, dag="d", **dates, **spec)))
+    world.wait(seconds)
+    return world.get(BACKFILL, name)["status"]
+
+
+def outcome(status):
+    return status["state"], status["progress"]
+
+
+def pause(world, kind, name, value="true"):
+    world.do(world.store.patch(kind, NAMESPACE, name, {"metadata": {"annotations": {names.PAUSED_ANNOTATION: value}}}))
+
+
+def cancel(world, name):
+    world.edit(BACKFILL, name, cancelled=True)
+
+
+def delete(world, name):
+    world.do(world.store.delete(BACKFILL, NAMESPACE, name))
+
+
+def fill_quota(world, on):
+    async def refuse(pod):
+        raise QuotaFull("pods is forbidden: exceeded quota: all")
+
+    world.node.create = refuse if on else partial(Node.create, world.node)
+
+
+HOLDS = {
+    "paused-dag": lambda world, on: pause(world, DAG, "d", "true" if on else None),
+    "paused-pool": lambda world, on: pause(world, POOL, "p", "true" if on else None),
+    "full-pool": lambda world, on: world.edit(POOL, "p", slots=0 if on else 1),
+    "full-quota": fill_quota,
+}
+
+
+def pooled(world, **spec):
+    world.do(world.store.create(POOL, manifest("p", slots=1)))
+    tasks = [
+        {"id": "start", "empty": {}},
+        work("up", "start", role="setup", pool="p"),
+        work("a", "up", pool="p", expand={"x": [1, 2]}),
+        work("down", "up", "a", role="teardown"),
+    ]
+    world.dag("d", *tasks, **IDLE, params=PARAMS, alerts=[{"connection": "mail"}], **spec)
+
+
+@pytest.mark.parametrize("stop", [cancel, delete])
+@pytest.mark.parametrize("hold", HOLDS)
+def test_a_cancel_stops_the_runs_that_have_started_no_task_and_their_dates_stay_open(world, hold, stop):
+    pooled(world)
+    HOLDS[hold](world, True)
+    start(world, "b", 10, 21)
+    stop(world, "b")
+    world.wait(60)
+    assert stop is delete or outcome(world.get(BACKFILL, "b")["status"]) == ("cancelled", "0/12")
+    HOLDS[hold](world, False)
+    world.wait(600)
+    assert world.ran() == []
+    assert [(run["status"]["state"], run["status"]["reason"]) for run in world.runs("d")] == [
+        ("failed", "BackfillCancelled")
+    ] * 10
+    assert start(world, "again", 10, 11)["succeeded"] == 2
+    world.edit(DAG, "d", startDate="2026-02-10", endDate="2026-02-21", catchup=True)
+    world.wait(600)
+    assert (len(world.ran("up")), [run["status"]["state"] for run in world.runs("d")]) == (12, ["success"] * 12)
+
+
+def test_a_cancel_lets_the_run_that_has_the_pool_finish_and_starts_no_other(world):
+    pooled(world)
+    start(world, "b", 10, 19, seconds=0.5)
+    cancel(world, "b")
+    world.wait(600)
+    status = world.get(BACKFILL, "b")["status"]
+    assert (outcome(status), status["cancelled"]) == (("cancelled", "1/10"), 9)
+    assert world.ran() == ["up", "a[0]", "a[1]", "down"]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("stop", [cancel, delete])
+@pytest.mark.parametrize("hold", ["paused-dag", "paused-pool", "full-pool"])
+def test_a_cancel_leaves_the_runs_that_never_reran_as_they_were(world, hold, stop, restart):
+    pooled(world, dagrunTimeout="5m")
+    start(world, "first", 10, 12)
+    world.ask(day(11), "mark_failed", tasks=["a"])
+    world.wait(10)
+
+    def results():
+        ignored = ("revision", "observedGeneration", "requests", "conditions")
+        return [{k: v for k, v in world.status(day(n)).items() if k not in ignored} for n in (10, 11, 12)]
+
+    before, ran = results(), len(world.ran())
+    assert [each["state"] for each in before] == ["success", "failed", "success"]
+    HOLDS[hold](world, True)
+    world.edit(DAG, "d", description="edited")
+    start(world, "b", 10, 12, seconds=600, reprocess="completed", params={"client": "acme"})
+    world.ask(day(10), "note", note="waiting")
+    world.wait(1)
+    waiting = world.status(day(10))
+    assert (waiting["state"], waiting["reason"]) in [("queued", why) for why in ("DagPaused", "PoolPaused", "PoolFull")]
+    assert world.writes_during(3600) == 0
+    if restart:
+        world.restart()
+        world.wait(60)
+    stop(world, "b")
+    world.wait(1)
+    HOLDS[hold](world, False)
+    world.wait(600)
+    assert (results(), len(world.ran())) == (before, ran)
+    assert stop is delete or outcome(world.get(BACKFILL, "b")["status"]) == ("cancelled", "0/3")
+
+
+@pytest.mark.parametrize("hold", HOLDS)
+def test_a_rerun_that_has_waited_runs_once(world, hold):
+    pooled(world)
+    start(world, "first", 10, 12, maxActiveRuns=1)
+    HOLDS[hold](world, True)
+    start(world, "b", 10, 12, reprocess="completed")
+    world.restart()
+    world.wait(60)
+    HOLDS[hold](world, False)
+    world.wait(600)
+    assert (outcome(world.get(BACKFILL, "b")["status"]), len(world.ran())) == (("success", "3/3"), 24)
+    assert "lastResult" not in world.status(day(10))
+
+
+def test_a_backfill_that_is_made_anew_under_its_name_runs_every_date(world):
+    said, tasks = telling(world, "a")
+    world.dag("d", *tasks, **IDLE, params=PARAMS, paused=True)
+    start(world, "b", 10, 11)
+    delete(world, "b")
+    start(world, "b", 10, 11, params={"client": "acme"})
+    world.edit(DAG, "d", paused=False)
+    world.wait(60)
+    assert sorted(said) == ["a 10-11 acme us", "a 11-12 acme us"]
+
+
+def test_a_cancelled_run_can_be_cleared_and_one_whose_dag_is_gone_is_stopped(world):
+    world.dag("d", work("a", pool="missing"), **IDLE)
+    start(world, "b", 10, 11)
+    world.do(world.store.delete(DAG, NAMESPACE, "d"))
+    world.trigger("d", "unpinned", logicalDate="2026-02-12", runType="backfill", backfill="b")
+    world.wait(10)
+    cancel(world, "b")
+    world.wait(10)
+    assert world.get(BACKFILL, "b")["status"]["state"] == "cancelled"
+    world.dag("d", work("a"), **IDLE)
+    world.ask(day(11), "clear", useLatestDag=True)
+    world.wait(60)
+    assert [world.status(name)["state"] for name in (day(10), day(11), "unpinned")] == ["failed", "success", "failed"]
+
+
+def test_a_cancel_leaves_the_result_of_a_deleted_run_standing():
+    with calm(archived=True, retention=SHORT) as world:
+        world.dag("d", work("a"), **IDLE)
+        start(world, "first", 10, 13, seconds=300, maxActiveRuns=1)
+        pause(world, DAG, "d")
+        start(world, "b", 10, 11, reprocess="completed")
+        assert len(world.runs("d")) == 3
+        cancel(world, "b")
+        world.wait(300)
+        assert (len(world.runs("d")), outcome(world.get(BACKFILL, "b")["status"])) == (1, ("cancelled", "0/2"))
+        assert start(world, "again", 10, 13, reprocess="failed")["skipped"] == 4
+
+
+@pytest.mark.parametrize(
+    ("spec", "rerun"), [({}, ["a 10-11 acme eu", "b 10-11 acme eu"]), ({"tasks": ["b"]}, ["b 10-11 acme eu"])]
+)
+def test_a_rerun_gets_the_backfills_params_on_top_of_its_own_and_keeps_them(world, spec, rerun):
+    said, tasks = telling(world, "a", "b")
+    world.dag("d", *tasks, **IDLE, params=PARAMS)
+    world.trigger("d", "run", logicalDate="2026-02-10", params={"client": "old", "region": "eu"})
+    world.wait(60)
+    assert start(world, "b", 10, 10, reprocess="completed", params={"client": "acme"}, **spec)["succeeded"] == 1
+    assert sorted(said[2:]) == rerun
+    world.restart()
+    world.ask("run", "clear", tasks=["a"])
+    world.wait(60)
+    assert said[-1] == "a 10-11 acme eu"
+
+
+def test_a_deleted_run_is_replaced_by_one_with_the_new_params():
+    with calm(archived=True, retention=SHORT) as world:
+        said, tasks = telling(world, "a")
+        world.dag("d", *tasks, **IDLE, params=PARAMS)
+        start(world, "first", 10, 11, seconds=300, maxActiveRuns=1)
+        assert len(world.runs("d")) == 1
+        start(world, "b", 10, 11, reprocess="completed", params={"client": "acme"})
+        assert sorted(said[2:]) == ["a 10-11 acme us", "a 11-12 acme us"]
+
+
+def test_a_clear_that_the_run_refuses_is_no_success(world):
+    world.dag("d", work("a"), **IDLE, params=PARAMS)
+    start(world, "first", 10, 10, params={"client": "long-one"})
+    world.do(world.store.delete(DAG, NAMESPACE, "d"))
+    world.dag("d", work("a"), **IDLE, params={"client": {"maxLength": 4}})
+    status = start(world, "b", 10, 10, reprocess="completed")
+    assert (status["state"], status["failed"], "params.client" in status["message"]) == ("failed", 1, True)
+    assert (world.status(day(10))["state"], len(world.ran())) == ("success", 1)
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"params": '{"client": "far too long"}'}, "params.client"),
+        ({"params": '{"clint": "x"}'}, "no such param"),
+        ({"params": "[1]"}, "JSON object"),
+        ({"params": '{"region": NaN}'}, "JSON object"),
+        ({"params": "{}", "action": "mark_failed"}, "only with the action clear"),
+        ({"dataInterval": {"start": "2026-02-11T00:00:00Z", "end": "2026-02-10T00:00:00Z"}}, "Swap"),
+    ],
+)
+def test_bad_inputs_for_a_rerun_are_refused(world, fields, words):
+    world.dag("d", work("a"), **IDLE, params=PARAMS)
+    start(world, "b", 10, 10)
+    world.ask(day(10), **{"action": "clear"} | fields)
+    world.wait(60)
+    status = world.status(day(10))
+    assert (status["state"], len(world.ran()), status["requests"][0]["result"]) == ("success", 1, "refused")
+    assert words in status["requests"][0]["message"]
+
+
+def test_new_params_arrive_exactly(world):
+    world.dag("d", work("a"), **IDLE, additionalParams=True)
+    start(world, "first", 10, 10, params={"n": 1})
+    start(world, "b", 10, 10, reprocess="completed", params={"n": True, "z": [1.0, None]})
+    assert json.dumps(json.loads(world.status(day(10))["params"])) == '{"n": true, "z": [1.0, null]}'
+
+
+def stored_by_an_earlier_release(world, number, **spec):
+    """A trigger that has a date of the schedule, and the period before it."""
+    period = {"start": f"2026-02-{number - 1:02}T00:00:00Z", "end": f"2026-02-{number}T00:00:00Z"}
+    world.trigger("d", "old", logicalDate=f"2026-02-{number}", dataInterval=period, **spec)
+    world.wait(30)
+
+
+def test_a_trigger_and_a_backfill_cover_each_period_once(world):
+    said, tasks = telling(world, "a")
+    world.dag("d", *tasks, **IDLE, params=PARAMS)
+    world.trigger("d", "run", logicalDate="2026-02-22")
+    world.wait(30)
+    assert outcome(start(world, "b", 21, 23)) == ("success", "3/3")
+    assert sorted(said) == ["a 21-22 all us", "a 22-23 all us", "a 23-24 all us"]
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+@pytest.mark.parametrize("reprocess", ["failed", "completed"])
+def test_a_run_of_another_period_is_reported_and_reprocess_corrects_it(reprocess, deleted):
+    with calm(archived=True, retention=SHORT if deleted else {}) as world:
+        said, tasks = telling(world, "a")
+        world.dag("d", *tasks, **IDLE, params=PARAMS)
+        stored_by_an_earlier_release(world, 22)
+        start(world, "later", 25, 26, seconds=300)
+        assert ((DAG_RUN, NAMESPACE, "old") not in world.store.objects) == deleted
+        status = start(world, "b", 21, 23)
+        assert (outcome(status), status["conditions"][0]["reason"]) == (("failed", "2/3"), "PeriodMismatch")
+        assert "2026-02-22T00:00:00Z to 2026-02-23T00:00:00Z" in status["message"]
+        assert "a 22-23 all us" not in said
+        assert outcome(start(world, "mend", 22, 22, reprocess=reprocess)) == ("success", "1/1")
+        assert said[-1] == "a 22-23 all us"
+        assert outcome(start(world, "check", 21, 23)) == ("success", "3/3")
+
+
+def test_tasks_that_did_not_run_for_the_corrected_period_do_not_pass_for_it(world):
+    said, tasks = telling(world, "a", "b")
+    world.dag("d", *tasks, **IDLE, params=PARAMS)
+    stored_by_an_earlier_release(world, 22)
+    start(world, "b", 22, 22, reprocess="completed", tasks=["b"])
+    assert (said[2:], world.task("old", "a")["state"]) == (["b 22-23 all us"], "removed")
+
+
+def test_a_catchup_names_the_date_that_it_could_not_cover_until_that_is_corrected(world):
+    world.dag("d", work("a"), **IDLE, catchup=True)
+    stored_by_an_earlier_release(world, 22)
+    world.edit(DAG, "d", startDate="2026-02-21")
+    world.wait(60)
+    assert world.get(DAG, "d")["status"]["mismatched"] == ["2026-02-22T00:00:00Z"]
+    start(world, "b", 22, 22, reprocess="failed")
+    assert "mismatched" not in world.get(DAG, "d")["status"]
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+@pytest.mark.parametrize("catchup", [False, True])
+def test_a_backfill_of_a_duration_keeps_in_step_with_the_schedule(world, catchup, backwards):
+    world.dag("d", work("a"), schedule="1d", startDate="2026-02-28 07:00", catchup=catchup)
+    world.wait(8 * 3600)
+    assert outcome(start(world, "b", 25, 28, backwards=backwards, maxActiveRuns=1)) == ("success", "4/4")
+    starts = sorted(run["status"]["dataIntervalStart"][8:16] for run in world.runs("d"))
+    assert starts == ["25T07:00", "26T07:00", "27T07:00", "28T07:00"]
