@@ -164,3 +164,13 @@ def test_greedy_files_are_refused_under_a_cap(make, said, tmp_path):
 def test_a_large_dag_fits_under_the_cap():
     chain = [{"id": f"t{n}", "bash": "true", "dependsOn": [f"t{n - 1}"] if n else []} for n in range(10_000)]
     assert "0 errors, 1 warning" in kubedag("lint", "-", text=dag(*chain), preexec_fn=capped).stdout
+
+
+@pytest.mark.parametrize(
+    ("other", "delta", "warned"),
+    [("0 5 * * *", {}, True), ("0 5 * * *", {"executionDelta": "1h"}, False), ("0 6 1 1 *", {}, False)],
+)
+def test_a_wait_that_the_other_schedule_never_meets(other, delta, warned):
+    waiter = {"id": "w", "waitFor": {"task": {"dag": "other", **delta}}}
+    found = findings(dag(waiter, schedule="0 6 * * *") + dag(name="other", schedule=other), code=0)
+    assert [each["field"] for each in found] == ["spec.tasks[0].waitFor.task"] * warned

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
-from kubedag.client import envelope, podlint, slips
+from kubedag.client import envelope, podlint, slips, waitlint
 from kubedag.client.manifests import Finding, Manifest, Reading
 from kubedag.engine import backfill
 from kubedag.engine.plan import Plan
@@ -49,6 +49,8 @@ async def lint(reading: Reading, renderer: Renderer) -> list[Finding]:
             each.problem.path for each in misread if (each.severity, each.problem.reason) == ("error", "Misread")
         }
         found += [*misread, *(each for each in said if each.problem.path not in explained)]
+    for manifest in reading.of_kind(DAG.name):
+        found += [manifest.finding(each, "warning") for each in waitlint.warnings(manifest, plans)]
     found += _duplicates(ours)
     return sorted(dict.fromkeys(found), key=lambda each: (each.file, each.line or 0))
 
