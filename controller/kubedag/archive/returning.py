@@ -44,6 +44,8 @@ async def bring_back(api: Api, archive: Archive, prefix: str, name: str, read: R
         counted = [
             each for each in earlier if not spec.get("catchup") or each["spec"].get("runType", "manual") != "manual"
         ]
+        # Of two runs with one date the later counts, and max takes the first.
+        counted.sort(key=lambda each: each["metadata"]["creationTimestamp"], reverse=True)
         if previous := max(counted, key=lambda each: logical_date(each) or date, default=None):
             with suppress(Taken):
                 await _put(api, *await _load(archive, prefix, previous["metadata"]["name"], read))

@@ -157,6 +157,9 @@ class Others:
         target = replace(target, logical_date=date)
         if date in with_run:
             return _Seen(target, topics, *await self._states(target))
+        if (forgotten := world.history(*place).forgotten_through) and date <= forgotten:
+            cause = "any run of that date has left the cluster with no record. Mark this task, or clear that run"
+            return _Seen(target, topics, [], cause)
         if not dag or not other:
             missing = f"no Dag here has the id {target.dag}"
             return _Seen(target, topics, [], f"the Dag {target.dag} is stalled" if dag else missing)
