@@ -512,6 +512,9 @@ spec:
                     task:
                       description: The task.
                       type: string
+                    count:
+                      description: 'How many events: one for each of its instances that succeeded. Default: 1.'
+                      type: integer
                   required:
                   - id
                   - uri

@@ -194,3 +194,35 @@ def test_an_event_that_is_delivered_again_after_a_hundred_others_counts_once(wor
     world.restart()
     unpause(world)
     assert numbers(world, "a") == [*range(1, 152)]
+
+
+@pytest.mark.parametrize(("kind", "count"), [({"empty": {}}, 750), ({"container": {}, "image": "image"}, 40)])
+def test_each_instance_of_a_mapped_task_makes_an_event(world, kind, count):
+    paused_consumer(world, all=["a"])
+    world.dag("many", {"id": "each", "expand": {"x": list(range(count))}, "outlets": ["a"], **kind})
+    world.trigger("many", "run")
+    world.wait(60)
+    assert "owedEvents" not in world.status("run")
+    unpause(world)
+    assert numbers(world, "a") == [*range(1, count + 1)]
+
+
+def test_a_delivery_that_is_cut_short_goes_on_where_it_stopped(world, monkeypatch):
+    write_status = world.store.write_status
+
+    async def stops_at_200(kind, metadata, status):
+        if kind is ASSET and status["count"] > 200 and status["events"][-1].get("run"):
+            raise Throttled("too many requests")
+        return await write_status(kind, metadata, status)
+
+    paused_consumer(world, all=["a"])
+    world.dag("many", {"id": "each", "empty": {}, "expand": {"x": list(range(350))}, "outlets": ["a"]})
+    with monkeypatch.context() as patch:
+        patch.setattr(world.store, "write_status", stops_at_200)
+        world.trigger("many", "run")
+        world.wait(5)
+        post(world, "a", 150)
+    world.restart()
+    unpause(world)
+    ids = [each["id"] for run in world.runs("consumer") for each in run["spec"]["assetEvents"]]
+    assert len(ids) == len(set(ids)) == 500

@@ -31,11 +31,13 @@ def for_tasks(board: Board, status: DagRunStatus, facts: Facts) -> DagRunStatus:
             for when in hook.alert.when:
                 if cause := _cause(board, node, hook, when, outcomes):
                     _owe(board, hook, when, facts, cause[0], cause[1], cause[1].reason, cause[1].message)
-        # Of a mapped task's events that are still owed, the latest stands for the rest.
-        for key, entry in outcomes:
-            for uri in node.task.outlets if entry.state is State.SUCCESS else ():
-                event_id = names.digest(facts.uid, key, entry.try_number, facts.attempt, uri, length=16)
-                events[task_id, uri] = OwedEvent(id=event_id, uri=uri, task=task_id)
+        successes = [(key, entry) for key, entry in outcomes if entry.state is State.SUCCESS]
+        for uri in dict.fromkeys(node.task.outlets) if successes else ():
+            # Those that are still owed are counted, so that any number of instances take one entry.
+            key, entry = successes[0]
+            event_id = names.digest(facts.uid, key, entry.try_number, facts.attempt, uri, length=16)
+            owed = events.get((task_id, uri)) or OwedEvent(id=event_id, uri=uri, task=task_id, count=0)
+            events[task_id, uri] = owed.model_copy(update={"count": owed.count + len(successes)})
     return status.model_copy(update={"owed_events": list(events.values())}) if by_task else status
 
 

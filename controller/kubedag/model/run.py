@@ -276,6 +276,8 @@ class OwedEvent(Record):
     """The asset."""
     task: str
     """The task."""
+    count: int = 1
+    """How many events: one for each of its instances that succeeded."""
 
 
 class Acknowledgement(Record):

@@ -10,6 +10,7 @@ from kubedag.model.base import Json
 from kubedag.model.kinds import ASSET
 from kubedag.model.parsing import parse
 from kubedag.model.problems import Invalid, Problem
+from kubedag.model.run import OwedEvent
 from kubedag.reconcile import event_pages
 from kubedag.reconcile.ports import Conflict
 from kubedag.reconcile.records import Key, Resource
@@ -38,10 +39,21 @@ def updated_at(shared: Shared, namespace: str, uri: str) -> datetime | None:
     return max(map(datetime.fromisoformat, filter(None, texts)), default=None)
 
 
-def _is_owed(shared: Shared, namespace: str, event: AssetEvent) -> bool:
-    """Whether its run may deliver it again. Only an event that is still listed is known for a repeat."""
-    run = shared.world.runs.get((namespace, event.run or ""))
-    return bool(run and run.body and any(each["id"] == event.id for each in run.body["status"].get("owedEvents", ())))
+def _place(event_id: str) -> tuple[str, int]:
+    """The events of one OwedEvent have its id, and from the second on their place among them, as in `ID.2`."""
+    owed, _, place = event_id.partition(".")
+    return owed, int(place or 1)
+
+
+def _still_owed(shared: Shared, namespace: str, events: list[AssetEvent]) -> set[str]:
+    """The ids that must stay listed, since a run may deliver them again. The last stands for those before it."""
+    latest = {(event.run, _place(event.id)[0]): event.id for event in events if event.run}
+    kept = set()
+    for (name, owed), event_id in latest.items():
+        run = shared.world.runs.get((namespace, name))
+        if run and run.body and any(each["id"] == owed for each in run.body["status"].get("owedEvents", ())):
+            kept.add(event_id)
+    return kept
 
 
 async def _with_events(shared: Shared, asset: Resource, status: AssetStatus, sources: list[Json]) -> AssetStatus:
@@ -57,23 +69,30 @@ async def _with_events(shared: Shared, asset: Resource, status: AssetStatus, sou
     ]
     events = [*status.events, *new]
     leaving, staying = events[: -limits.LISTED_EVENTS], events[-limits.LISTED_EVENTS :]
+    owed = _still_owed(shared, namespace, events)
     update = {
         "count": status.count + len(new),
         "updated_at": new[-1].time,
         "pages": await event_pages.keep(shared, asset, status, leaving),
-        "events": [*(each for each in leaving if _is_owed(shared, namespace, each)), *staying],
+        "events": [*(each for each in leaving if each.id in owed), *staying],
     }
     return status.model_copy(update=update)
 
 
-async def record(shared: Shared, namespace: str, uri: str, source: Json) -> None:
-    """A task's event, which is taken however many wait. Its id is the same each time it is delivered."""
-    async with lock(shared, namespace, uri):
-        asset = await ensure(shared, namespace, uri)
-        listed = (event for each in shared.world.assets(namespace, uri) for event in each.status.get("events", ()))
-        if not any(event["id"] == source["id"] for event in listed):
-            status = await _with_events(shared, asset, AssetStatus.model_validate(asset.status), [source])
-            await shared.write_status(ASSET, asset.metadata, status.wire())
+async def record(shared: Shared, namespace: str, owed: OwedEvent, source: Json) -> None:
+    """A task's events, which are taken however many wait. Those that were delivered before are passed over."""
+    done = 0
+    while done < owed.count:
+        async with lock(shared, namespace, owed.uri):
+            asset = await ensure(shared, namespace, owed.uri)
+            events = (e for each in shared.world.assets(namespace, owed.uri) for e in each.status.get("events", ()))
+            listed = (_place(event["id"]) for event in events if "run" in event)
+            done = max([done, *(place for event_id, place in listed if event_id == owed.id)])
+            places = range(done + 1, owed.count + 1)[: limits.LISTED_EVENTS]
+            if sources := [source | {"id": f"{owed.id}.{place}" if place > 1 else owed.id} for place in places]:
+                status = await _with_events(shared, asset, AssetStatus.model_validate(asset.status), sources)
+                await shared.write_status(ASSET, asset.metadata, status.wire())
+                done = places[-1]
 
 
 async def step(shared: Shared, key: Key) -> datetime | None:
