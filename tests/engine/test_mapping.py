@@ -136,3 +136,16 @@ def test_a_task_that_expands_after_its_source_was_run_again_takes_the_longer_lis
     table.decide()
     table.end("list", returns=["p", "q", "r"])
     assert states_of(table.finish(), "g.b") == ["success"] * 3
+
+
+def test_a_task_that_the_past_holds_is_not_failed_for_a_list_that_is_not_there_yet():
+    tasks = [
+        task("a"),
+        task("list"),
+        task("m", "a", expand={"x": "list"}, triggerRule="one_success", dependsOnPast=True),
+    ]
+    table = Table(tasks, facts={"past": Past("p", {"m": FAILED})})
+    table.decide()
+    table.end("a")
+    table.decide()
+    assert (table.states["m"], table["m"].reason) == ("none", "WaitingForPast")

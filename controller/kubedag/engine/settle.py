@@ -33,7 +33,7 @@ def settle(board: Board, facts: Facts) -> list[Mapper]:
             board.unsettled = keys
             return wanted
         board.empty_lists.clear()
-        _end_with_sources(board, wave)
+        _end_with_sources(board, wave, facts)
         for key, judgement in wave.items():
             _apply(board, key, board.entries[key], judgement, facts)
         if not facts.paused:
@@ -55,11 +55,10 @@ def _judge_wave(board: Board, keys: Iterable[str], facts: Facts) -> tuple[dict[s
         if not entry or not node or not _heeds_dependencies(node, entry):
             continue
         if node.paired or node.choosers or node.id not in shared:
-            shared[node.id] = judge(board, node, split_key(key)[1], {})
+            shared[node.id] = judge(board, node, split_key(key)[1], facts.past, {})
         judgement = shared[node.id]
-        if judgement is _GO and (held := _held_by_past(node, facts.past)):
+        if judgement[0] is State.NONE and judgement is not _WAIT:
             board.held_by_past[key] = None
-            judgement = held
         if node.mapper and entry.item is None:
             if node.mapper.id in board.empty_lists:
                 judgement = _EMPTY if judgement is _GO else judgement
@@ -69,7 +68,7 @@ def _judge_wave(board: Board, keys: Iterable[str], facts: Facts) -> tuple[dict[s
     return wave, list(wanted)
 
 
-def _end_with_sources(board: Board, wave: dict[str, Judgement]) -> None:
+def _end_with_sources(board: Board, wave: dict[str, Judgement], facts: Facts) -> None:
     """As in Airflow, a mapped task ends in the same wave as the source of its list, so no rule hides that failure."""
     if not board.plan.mappers:
         return
@@ -80,7 +79,7 @@ def _end_with_sources(board: Board, wave: dict[str, Judgement]) -> None:
         for node in (board.plan.nodes[name] for name, relation in watchers if relation is Relation.SOURCES):
             for key in board.keys(node.id):
                 if _heeds_dependencies(node, board.entries[key]):
-                    wave[key] = judge(board, node, split_key(key)[1], ending)
+                    wave[key] = judge(board, node, split_key(key)[1], facts.past, ending)
                     if ending.get(key) is not wave[key][0]:
                         ending[key] = wave[key][0]
                         sources.append(key)
@@ -98,20 +97,22 @@ def _apply(board: Board, key: str, entry: TaskStatus, judgement: Judgement, fact
 
 def may_expand(board: Board, node: Node, mapper: Mapper, facts: Facts) -> bool:
     """A task gets its instances once it could start, or at once if its list needs no other task."""
-    return _reads_no_task(mapper) or (judge(board, node, -1, {}) is _GO and not _held_by_past(node, facts.past))
+    return _reads_no_task(mapper) or judge(board, node, -1, facts.past, {}) is _GO
 
 
 def _reads_no_task(mapper: Mapper) -> bool:
     return not (mapper.reads.outputs or mapper.reads.pulls or mapper.reads.pulls_any)
 
 
-def judge(board: Board, node: Node, index: int, ending: Mapping[str, State]) -> Judgement:
-    """What the other tasks of the run say of a waiting instance. `ending` has the tasks that this wave ends."""
+def judge(board: Board, node: Node, index: int, past: Past | None, ending: Mapping[str, State]) -> Judgement:
+    """What the other tasks and the past say of a waiting instance. `ending` has the tasks that this wave ends."""
     judgement = _by_rule(board, node, index)
     if judgement[0] is not State.UPSTREAM_FAILED and (spoilt := _spoilt_source(board, node, ending)):
         judgement = spoilt
     if chooser := choices.skipped_by(board, node, index):
         return (State.SKIPPED, *choices.excuse(chooser))
+    if judgement is _GO and (held := _held_by_past(node, past)):
+        return held
     if judgement is _GO and node.mapper and board.sorts_around(node, Relation.SOURCES, index) & PENDING:
         if index >= 0 or node.mapper.is_group:
             return _WAIT

@@ -129,6 +129,12 @@ def cleared_group_takes_its_new_list_together(it):
     return (None in (it.ours, it.theirs) and is_idle) or (is_new_there and it.theirs == "running" and it.ours)
 
 
+def shorter_list_removes_only_its_own(it):
+    removed = {split_key(key)[0] for key, state in it.found.theirs["tasks"].items() if state == "removed"}
+    is_removed = it.found.theirs["tasks"].get(instance_key(it.name, it.index)) == "removed"
+    return is_removed and it.ours and removed & {*it.node.upstream, *it.node.setups}
+
+
 def marked_run_succeeds_whole(it):
     return it.request == {"action": "mark_success", "tasks": []} and it.ours == "success"
 
@@ -155,6 +161,12 @@ def request_keeps_to_its_repeat(it):
     if index < 0 or index == it.index or not it.group or it.plan.nodes[name].mapper is not it.group:
         return False
     return it.ours == it.before and (it.is_marked or it.node.task.role in ("setup", "teardown"))
+
+
+def cleared_setup_takes_in_its_whole_teardown(it):
+    has_shared_setup = bool(it.node.related.get(Relation.OWN_SETUPS)) and it.node.task.role == "teardown"
+    is_of_one_repeat = it.request.get("action") == "clear" and it.named[1] not in (-1, it.index)
+    return has_shared_setup and is_of_one_repeat and it.theirs == it.before
 
 
 def run_goes_on_while_its_tasks_do(found):
@@ -193,11 +205,13 @@ OF_INSTANCES = [
     cleared_source_has_no_list,
     list_that_became_empty_skips_its_task,
     cleared_group_takes_its_new_list_together,
+    shorter_list_removes_only_its_own,
     marked_run_succeeds_whole,
     failed_run_keeps_what_has_ended,
     marked_failures_stay_failed,
     mark_resumes_below_all_that_it_marks,
     request_keeps_to_its_repeat,
+    cleared_setup_takes_in_its_whole_teardown,
 ]
 OF_RUNS = [
     run_goes_on_while_its_tasks_do,
