@@ -52,9 +52,6 @@ spec:
                 maxLength: 1500
                 minLength: 1
                 type: string
-                x-kubernetes-validations:
-                - message: uri cannot change
-                  rule: self == oldSelf
               requests:
                 description: Append one to post an event. Those in `status.acknowledged` can be removed.
                 items:

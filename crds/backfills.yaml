@@ -62,24 +62,15 @@ spec:
                 maxLength: 250
                 minLength: 1
                 type: string
-                x-kubernetes-validations:
-                - message: dag cannot change
-                  rule: self == oldSelf
               from:
                 description: The earliest logical date; without a zone it is in the Dag's. It cannot change.
                 maxLength: 64
                 type: string
-                x-kubernetes-validations:
-                - message: the range cannot change
-                  rule: self == oldSelf
               to:
                 description: The latest logical date, inclusive. A bare date covers its day. Periods that are not over are
                   left out. It cannot change.
                 maxLength: 64
                 type: string
-                x-kubernetes-validations:
-                - message: the range cannot change
-                  rule: self == oldSelf
               tasks:
                 description: Run only these tasks (ids, group ids or patterns with `*`). A new run also gets those whose output
                   they read.
@@ -110,9 +101,6 @@ spec:
               backwards:
                 description: Newest date first. It cannot go with `dependsOnPast`. It cannot change.
                 type: boolean
-                x-kubernetes-validations:
-                - message: the order cannot change
-                  rule: self == oldSelf
               cancelled:
                 description: Take up no more dates, and stop the runs whose first task has not started. Deleting it does the
                   same.

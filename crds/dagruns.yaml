@@ -62,15 +62,9 @@ spec:
                 maxLength: 250
                 minLength: 1
                 type: string
-                x-kubernetes-validations:
-                - message: dag cannot change; create another run
-                  rule: self == oldSelf
               logicalDate:
                 maxLength: 64
                 type: string
-                x-kubernetes-validations:
-                - message: logicalDate cannot change; create another run
-                  rule: self == oldSelf
                 description: The date that the run is for; without a zone it is in the Dag's. Without it `ds` and its kin
                   are undefined. It cannot change.
               runId:

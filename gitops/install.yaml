@@ -709,7 +709,7 @@ spec:
     - expression: oldObject != null || !object.spec.?ignoreDependsOnPast.orValue(false) || variables.operates || variables.requests
       reason: Forbidden
       message: spec.ignoreDependsOnPast needs the verb "request" on dagruns, as in the role kubedag-operate
-    # The CRD fixes most fields for everyone. This also covers those that the operator changes for a rerun.
+    # The CRD says so too, but may be that of an earlier release.
     - expression: >-
         oldObject == null || variables.keepsSpec || variables.operates
         || [object.spec, oldObject.spec].all(spec, spec.all(name, name == 'requests' || object.spec[?name] == oldObject.spec[?name]))

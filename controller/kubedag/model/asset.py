@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 
 from kubedag.model import limits
-from kubedag.model.base import ANYTHING, Conditions, Json, Model, Record, cel
+from kubedag.model.base import ANYTHING, Conditions, Json, Model, Record
 from kubedag.model.exact import Exact, HoldsValues
 
 Uri = Annotated[str, Field(min_length=1, max_length=limits.URI_LENGTH)]
@@ -68,7 +68,7 @@ class EventRequest(HoldsValues):
 class AssetSpec(Model):
     """A dataset that tasks produce and Dags consume."""
 
-    uri: Annotated[Uri, Field(json_schema_extra=cel("self == oldSelf", "uri cannot change"))]
+    uri: Uri
     """Its name in `outlets` and `spec.assets`."""
     requests: Annotated[
         list[EventRequest],

@@ -5,17 +5,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from kubedag.model.base import Conditions, Flag, Id, Json, Positive, Record, cel
+from kubedag.model.base import Conditions, Flag, Id, Json, Positive, Record
 from kubedag.model.exact import Exact, HoldsValues
 from kubedag.model.run import Patterns
 
-_Date = Annotated[str, Field(max_length=64, json_schema_extra=cel("self == oldSelf", "the range cannot change"))]
+_Date = Annotated[str, Field(max_length=64)]
 
 
 class BackfillSpec(HoldsValues):
     """Runs a Dag for each of its logical dates in a range."""
 
-    dag: Annotated[Id, Field(json_schema_extra=cel("self == oldSelf", "dag cannot change"))]
+    dag: Id
     """The Dag's `dagId`."""
     start: Annotated[_Date, Field(alias="from")]
     """The earliest logical date; without a zone it is in the Dag's."""
@@ -30,7 +30,7 @@ class BackfillSpec(HoldsValues):
     reprocess: Literal["none", "failed", "completed"] = "none"
     """Which dates that already have a finished run to clear and run again, on the current definition. Both
     `failed` and `completed` also take a run that covers another period than its date's, and correct that."""
-    backwards: Annotated[Flag, Field(json_schema_extra=cel("self == oldSelf", "the order cannot change"))] = False
+    backwards: Flag = False
     """Newest date first. It cannot go with `dependsOnPast`."""
     cancelled: Flag = False
     """Take up no more dates, and stop the runs whose first task has not started. Deleting it does the same."""

@@ -219,16 +219,12 @@ class Request(Model):
                 assert_never(self.action)
 
 
-def _fixed(name: str) -> Json:
-    return cel("self == oldSelf", f"{name} cannot change; create another run")
-
-
 class DagRunSpec(HoldsValues):
     """Which DAG to run, for which date and with which params. Only `requests` may change."""
 
-    dag: Annotated[Id, Field(json_schema_extra=_fixed("dag"))]
+    dag: Id
     """The Dag's `dagId`."""
-    logical_date: Annotated[str, Field(max_length=64, json_schema_extra=_fixed("logicalDate"))] | None = None
+    logical_date: Annotated[str, Field(max_length=64)] | None = None
     """The date that the run is for; without a zone it is in the Dag's. Without it `ds` and its kin are undefined."""
     run_id: Annotated[str, Field(min_length=1, max_length=250, pattern=r"^[A-Za-z0-9_.~:+-]+$")] | None = None
     """Airflow's `run_id`. It defaults to Airflow's form, such as `manual__2026-03-01T21:00:00+00:00`."""
