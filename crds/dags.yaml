@@ -1698,6 +1698,13 @@ spec:
                 format: date-time
                 type: string
                 description: The latest `lateAfter` deadline that was reported for a run that could not be created.
+              leftToBackfills:
+                items:
+                  format: date-time
+                  type: string
+                type: array
+                description: Dates that the schedule passed over for a backfill's unfinished run. It runs those that a cancel
+                  leaves unrun.
               mismatched:
                 items:
                   format: date-time

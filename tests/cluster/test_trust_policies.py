@@ -195,7 +195,7 @@ def test_only_the_operator_and_admins_create_the_operators_runs(ns, operator, ma
 def test_a_run_keeps_the_params_that_were_checked(writer):
     for name, spec in (("given", {"params": {"region": "eu"}}), ("none", {})):
         writer.create(dagrun(name, **spec))
-        with forbidden("only requests can change"):
+        with pytest.raises(ApiError, match="params cannot change"):
             writer.patch("DagRun", name, {"spec": {"params": {"region": "other"}}})
     writer.create(dagrun(params={"a": [1, 1.5, {"b": None}]}))
     writer.patch("DagRun", "x", {"metadata": {"labels": {"team": "sales"}}})

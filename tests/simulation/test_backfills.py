@@ -107,6 +107,22 @@ def test_a_cancel_stops_the_runs_that_have_started_no_task_and_their_dates_stay_
     assert (len(world.ran("up")), [run["status"]["state"] for run in world.runs("d")]) == (12, ["success"] * 12)
 
 
+@pytest.mark.parametrize(("catchup", "days"), [(True, [25, 26, 27, 28]), (False, [28])])
+def test_the_schedule_runs_the_dates_that_it_had_left_to_a_cancelled_backfill(world, catchup, days):
+    pooled(world, catchup=catchup, maxActiveRuns=1)
+    pause(world, POOL, "p")
+    start(world, "b", 24, 28)
+    world.edit(DAG, "d", startDate="2026-02-25")
+    world.wait(60)
+    cancel(world, "b")
+    world.wait(60)
+    pause(world, POOL, "p", None)
+    world.wait(600)
+    done = [run["metadata"]["name"] for run in world.runs("d") if run["status"]["state"] == "success"]
+    assert (done, len(world.ran("up"))) == (list(map(day, days)), len(days))
+    assert "leftToBackfills" not in world.get(DAG, "d")["status"]
+
+
 def test_a_cancel_lets_the_run_that_has_the_pool_finish_and_starts_no_other(world):
     pooled(world)
     start(world, "b", 10, 19, seconds=0.5)
@@ -259,6 +275,21 @@ def test_bad_inputs_for_a_rerun_are_refused(world, fields, words):
     status = world.status(day(10))
     assert (status["state"], len(world.ran()), status["requests"][0]["result"]) == ("success", 1, "refused")
     assert words in status["requests"][0]["message"]
+
+
+@pytest.mark.parametrize("wait", [False, True])
+@pytest.mark.parametrize(
+    ("client", "state", "rerun"), [("acme", "success", ["a 10-11 acme us"]), ("x" * 9, "failed", [])]
+)
+def test_a_trigger_that_resets_a_run_gives_it_its_params(world, client, state, rerun, wait):
+    said, tasks = telling(world, "a")
+    world.dag("d", *tasks, **IDLE, params=PARAMS)
+    stored_by_an_earlier_release(world, 10, params={"client": "old", "region": "eu"})
+    block = {"dag": "d", "logicalDate": "2026-02-10", "resetDagRun": True, "params": {"client": client}, "wait": wait}
+    world.dag("parent", {"id": "t", "triggerDag": block})
+    world.trigger("parent", "parent")
+    world.wait(60)
+    assert (world.task("parent", "t")["state"], said[1:]) == (state, rerun)
 
 
 def test_new_params_arrive_exactly(world):

@@ -187,6 +187,18 @@ def test_after_a_failed_day_only_a_backfill_or_a_person_exempts_the_next(world):
     assert order(world) == [10, 11, 11, 11]
 
 
+def test_a_date_that_a_cancel_gives_back_to_the_schedule_still_comes_first(world):
+    world.do(world.store.create(POOL, manifest("p", slots=0)))
+    world.dag("d", work("a", dependsOnPast=True, pool="p"), **IDLE, catchup=True, maxActiveRuns=1)
+    start(world, "b", 10, 11)
+    world.edit(DAG, "d", **CATCHUP)
+    world.wait(60)
+    world.edit(BACKFILL, "b", cancelled=True)
+    world.edit(POOL, "p", slots=1)
+    world.wait(300)
+    assert order(world) == [10, 11, 12, 13]
+
+
 def test_a_person_s_exemption_lasts(world):
     fail_once(world)
     world.dag("d", work("a", dependsOnPast=True), **IDLE)

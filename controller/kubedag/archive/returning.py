@@ -38,11 +38,15 @@ _LOOKS_BACK = re.compile(rb'"(dependsOnPast|waitForDownstream|previousRun)":true
 async def bring_back(api: Api, archive: Archive, prefix: str, name: str, read: Read) -> Json:
     run, spec = await _load(archive, prefix, name, read)
     if (date := logical_date(run)) and spec and _LOOKS_BACK.search(orjson.dumps(spec)):
-        # Or its tasks would wait as HistoryExpired. With catchup, manual runs do not count as previous.
+        # Or its tasks would wait as HistoryExpired. With catchup, manual runs off the schedule do not count.
         dates = (datetime.min.replace(tzinfo=UTC), date - timedelta(microseconds=1))
         earlier = await read(archive.runs, prefix, Query(run["spec"]["dag"], limit=100, dates=dates))
         counted = [
-            each for each in earlier if not spec.get("catchup") or each["spec"].get("runType", "manual") != "manual"
+            each
+            for each in earlier
+            if not spec.get("catchup")
+            or each["spec"].get("runType", "manual") != "manual"
+            or each["status"].get("onSchedule")
         ]
         # Of two runs with one date the later counts, and max takes the first.
         counted.sort(key=lambda each: each["metadata"]["creationTimestamp"], reverse=True)

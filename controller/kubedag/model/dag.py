@@ -149,6 +149,8 @@ class DagStatus(Record):
     """When the next scheduled run is due."""
     last_late: datetime | None = None
     """The latest `lateAfter` deadline that was reported for a run that could not be created."""
+    left_to_backfills: list[datetime] | None = None
+    """Dates that the schedule passed over for a backfill's unfinished run. It runs those that a cancel leaves unrun."""
     mismatched: list[datetime] | None = None
     """The latest 100 dates that the schedule passed over because their run covers another period. A backfill with
     `reprocess` corrects them."""

@@ -1,7 +1,7 @@
 """A Backfill's pass. It takes up dates only as there is room, so a range of any length costs the same."""
 
 import asyncio
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import islice
 
 from kubedag.engine import backfill as rules
@@ -25,7 +25,6 @@ from kubedag.reconcile.shared import Shared
 DATES_IN_A_PASS = 200
 MOST_COUNTED = 20_000
 MOST_ACTIVE = 1000
-LOOK_AGAIN = timedelta(seconds=1)
 _OVER = ("success", "failed", "cancelled")
 
 
@@ -42,7 +41,7 @@ async def step(shared: Shared, key: Key) -> datetime | None:
         except (Invalid, NotYet) as error:
             stall = error
     await shared.report(BACKFILL, resource.metadata, resource.status, work.summary(stall))
-    return shared.clock.now() if again else shared.clock.now() + LOOK_AGAIN if work.held else None
+    return shared.clock.now() if again else None
 
 
 class _Pass:
@@ -53,8 +52,6 @@ class _Pass:
         self._asked_at = datetime.fromisoformat(resource.metadata["creationTimestamp"])
         self.spec = parse(BackfillSpec, resource.spec)
         self.status = BackfillStatus.model_validate(resource.status)
-        self.held = False
-        """The next date's run belongs to a cancelled backfill, and may be about to stop."""
 
     def _set(self, **fields: object) -> None:
         self.status = self.status.model_copy(update=fields)
@@ -118,9 +115,7 @@ class _Pass:
                 self._set(state="failed" if undone else "success")
             if not info or not dag or not self._has_room():
                 return False
-            run = family.rival("", info.logical_date)
-            self.held = bool(run and cancels.may_yet_stop(self._shared, run))
-            if self.held:
+            if (run := family.rival("", info.logical_date)) and cancels.may_yet_stop(self._shared, run):
                 return False
             if name := await self._take_up(dag, definition, run_of(family, info), info):
                 self._set(active=self.status.active | {name: info.logical_date})

@@ -47,11 +47,9 @@ def is_withdrawn(shared: Shared, run: Json, request: Request | None) -> bool:
 
 def may_yet_stop(shared: Shared, run: RunRecord) -> bool:
     """Its backfill is cancelled, and the run's own pass has yet to act on that."""
-    if run.concluded or not run.body:
-        return False
     if any(is_withdrawn(shared, run.metadata, Request.model_validate(each)) for each in run.unanswered):
         return True
-    return run.active and not run.body["status"].get("finishing") and _is_abandoned(shared, run.metadata, run.backfill)
+    return run.active and not run.finishing and _is_abandoned(shared, run.metadata, run.backfill)
 
 
 async def stop_if_cancelled(shared: Shared, run: Copy) -> bool:

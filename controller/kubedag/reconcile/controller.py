@@ -145,7 +145,11 @@ class Controller:
                 self._resources[POOL].wake((resource[1], resource[2]))
 
     def dag_changed(self, old: DagRecord | None, new: DagRecord | None) -> None:
-        facts = [each and (each.metadata["uid"], each.metadata["generation"], each.paused) for each in (old, new)]
+        facts = [
+            each
+            and (each.metadata["uid"], each.metadata["generation"], each.paused, each.status.get("leftToBackfills"))
+            for each in (old, new)
+        ]
         for record in filter(None, (old, new)):
             self._dags.wake(key_of(record.metadata))
             self._wake_paged_assets(record)
@@ -175,7 +179,7 @@ class Controller:
         for uid in family.followers:
             if (follower := family.runs.get(uid)) and follower.order > run.order:
                 self._wake_run(uid)
-        facts = [each and (each.state, each.reason, each.concluded) for each in (old, new)]
+        facts = [each and (each.state, each.reason, each.concluded, each.finishing) for each in (old, new)]
         if facts[0] != facts[1]:
             self._wake_around(namespace, run.dag_id, family)
             self._wake_next_up(namespace, run, family)

@@ -11,6 +11,7 @@ from kubedag.model.dag import DagStatus
 from kubedag.model.kinds import DAG
 from kubedag.model.problems import Invalid, Problem
 from kubedag.reconcile import consumers
+from kubedag.reconcile.cancels import may_yet_stop
 from kubedag.reconcile.family import Family
 from kubedag.reconcile.records import Checked, DagRecord, Key, RunRecord
 from kubedag.reconcile.refusals import unsynced
@@ -39,12 +40,14 @@ async def step(shared: Shared, key: Key) -> datetime | None:
         paused=dag.paused,
         last_scheduled=max(filter(None, (kept.last_scheduled, newest.logical_date if newest else None)), default=None),
         last_late=kept.last_late,
+        left_to_backfills=kept.left_to_backfills,
         mismatched=[date for date in kept.mismatched or () if _is_mismatched(shared, dag, checked.timetable, date)]
         or None,
         consumed=kept.consumed,
     )
     wake = None
     if checked.timetable and checked.timetable.scheduled and shared.on_cluster:
+        status = await _take_back(shared, dag, family, checked.timetable, status)
         status, wake = await _schedule(shared, dag, family, checked.timetable, status)
         if status.next_run and not wake:
             # Held back. The earliest time that was missed stays, whichever date would be run now.
@@ -89,8 +92,30 @@ async def _schedule(
             await create_run(shared, dag, info, {"runType": "scheduled"})
         elif run.covers_another_period(info) if run else gone and gone.other_period:
             status = _note_mismatch(shared, dag, status, info, run)
+        elif run and run.backfill and run.active:
+            left = sorted({*(status.left_to_backfills or ()), info.logical_date})
+            status = status.model_copy(update={"left_to_backfills": left})
         last = info.logical_date
     return status.model_copy(update={"last_scheduled": last}), shared.clock.now()
+
+
+async def _take_back(
+    shared: Shared, dag: DagRecord, family: Family, timetable: Timetable, status: DagStatus
+) -> DagStatus:
+    """Runs the dates that the schedule left to a backfill, if that was cancelled before it ran them."""
+    left, in_turn = [], True
+    for date in status.left_to_backfills or ():
+        if not (info := next(timetable.between(date, date), None)):
+            continue
+        if run := run_of(family, info):
+            left += [date] if run.backfill and run.active else []
+            in_turn = in_turn and not may_yet_stop(shared, run)
+        elif not shared.world.gone(dag.metadata["namespace"], dag.dag_id, date):
+            if in_turn and family.has_room(dag):
+                await create_run(shared, dag, info, {"runType": "scheduled"})
+            else:
+                left.append(date)
+    return status.model_copy(update={"left_to_backfills": left or None})
 
 
 def _note_mismatch(

@@ -14,6 +14,7 @@ from kubedag.engine.board import Board
 from kubedag.engine.facts import Facts, Past, PoolFacts
 from kubedag.engine.reports import REPORT
 from kubedag.engine.requests import is_clear_or_mark
+from kubedag.engine.rules import PENDING
 from kubedag.engine.settle import settle
 from kubedag.engine.sighting import Sighting
 from kubedag.engine.timetable import RunInfo
@@ -21,15 +22,15 @@ from kubedag.model.backfill import BackfillSpec
 from kubedag.model.base import stamp
 from kubedag.model.kinds import BACKFILL, POOL
 from kubedag.model.lineage import in_force
-from kubedag.model.names import split_key
+from kubedag.model.names import dated_run_name, split_key
 from kubedag.model.problems import Invalid
-from kubedag.model.run import DagRunStatus, State
+from kubedag.model.run import DagRunStatus, State, Target
 from kubedag.reconcile import cancels
 from kubedag.reconcile.family import Family
 from kubedag.reconcile.inputs import Inputs
 from kubedag.reconcile.launches import Launches
 from kubedag.reconcile.others import Others
-from kubedag.reconcile.records import CANCELLED, YIELDED, RunRecord, is_paused
+from kubedag.reconcile.records import CANCELLED, YIELDED, is_paused
 from kubedag.reconcile.reruns import is_exempt
 from kubedag.reconcile.shared import Shared
 from kubedag.reconcile.workers import earliest
@@ -55,7 +56,8 @@ class Decider:
         self._shared, self._inputs, self._namespace, self._uid = shared, inputs, namespace, uid
         self.others = Others(shared, inputs, namespace, uid)
         self._past: Past | None = None
-        self._previous: RunRecord | None = None
+        self._previous: Target | None = None
+        self._previous_version: tuple[str, int] | None = None
 
     async def decide(self, run: Copy, tasks: Tasks, family: Family, seen: dict[str, Sighting]) -> Decision:
         board, facts = tasks.board, await self._facts(run, tasks, family)
@@ -171,18 +173,24 @@ class Decider:
 
     async def _look_back(self, run: Copy, tasks: Tasks, family: Family) -> None:
         board, date, past, previous = tasks.board, run.status.logical_date, None, None
+        self._previous = None
         if board.plan.depends_on_past and date and not is_exempt(run.spec, run.status):
             family.followers[self._uid] = None
             past = await self._inputs.past(family, date, tasks.definition)
             previous = family.previous(date, board.plan.spec.catchup)
+            before = [each for each in (previous and previous.logical_date, *family.left_to_backfills) if each]
+            if last := max((each for each in before if each < date), default=None):
+                self._previous = Target(board.plan.dag_id, last)
+                if not previous or previous.logical_date != last:  # the schedule is about to make it
+                    past = Past(dated_run_name(board.plan.dag_id, last), dict.fromkeys(board.plan.nodes, PENDING))
         if past != self._past:
+            self._past = past
             board.unsettled, board.held_by_past = board.unsettled | board.held_by_past, {}
-        old, new = (each and (each.uid, each.metadata["generation"]) for each in (self._previous, previous))
-        if old != new:  # it may have been cleared while a task here waited for a slot or a retry
-            board.unsettled_tasks |= {
-                name: None for name, node in board.plan.nodes.items() if node.task.depends_on_past
-            }
-        self._past, self._previous = past, previous
+        version = (previous.uid, previous.metadata["generation"]) if previous else None
+        if version != self._previous_version:  # it may have been cleared while a task here waited for a slot or a retry
+            self._previous_version = version
+            waiting = (name for name, node in board.plan.nodes.items() if node.task.depends_on_past)
+            board.unsettled_tasks |= dict.fromkeys(waiting)
 
     async def _facts(self, run: Copy, tasks: Tasks, family: Family) -> Facts:
         await self._look_back(run, tasks, family)

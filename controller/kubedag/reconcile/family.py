@@ -83,6 +83,13 @@ class Family:
         return next((run for run in self.before(date) if (run.on_schedule or not catchup) and not run.never_ran), None)
 
     @property
+    def left_to_backfills(self) -> list[datetime]:
+        """Dates that will have a run, though theirs may have been cancelled."""
+        return [
+            datetime.fromisoformat(each) for each in (self.dag.status if self.dag else {}).get("leftToBackfills", ())
+        ]
+
+    @property
     def newest_scheduled(self) -> RunRecord | None:
         return next((run for run in self.before(None) if run.run_type == "scheduled"), None)
 

@@ -15,17 +15,18 @@ from kubedag.engine.sighting import QUOTA_EXCEEDED, Outcome
 from kubedag.engine.timers import Timers
 from kubedag.engine.timetable import Timetable
 from kubedag.model import names
-from kubedag.model.base import stamp
+from kubedag.model.base import Json, stamp
 from kubedag.model.dag import DagStatus
 from kubedag.model.exact import outlined
+from kubedag.model.kinds import DAG_RUN
 from kubedag.model.problems import Invalid, Problem, suggest
 from kubedag.model.run import RETURN_VALUE, State, Target
 from kubedag.model.work import OtherTask, TriggerDag
 from kubedag.reconcile import caused
-from kubedag.reconcile.answers import send_request
+from kubedag.reconcile.answers import params_text, send_request
 from kubedag.reconcile.inputs import Inputs, load_entries
 from kubedag.reconcile.ports import QuotaFull, Refused
-from kubedag.reconcile.records import RunRecord
+from kubedag.reconcile.records import DagRecord, RunRecord
 from kubedag.reconcile.shared import Shared
 from kubedag.reconcile.watchlist import Topic
 from kubedag.render.request import RunFacts
@@ -42,6 +43,15 @@ class _Seen:
     topics: list[Topic]
     states: list[str]
     problem: str | None
+
+
+def _period_to_correct(dag: DagRecord, run: RunRecord) -> Json:
+    """A run that is triggered again covers the period that a new run of its date would."""
+    timetable = dag.checked.timetable if dag.checked else None
+    info = timetable.at(run.logical_date) if timetable and run.logical_date else None
+    if not info or not run.covers_another_period(info):
+        return {}
+    return {"dataInterval": {"start": stamp(info.start), "end": stamp(info.end)}}
 
 
 class Others:
@@ -76,9 +86,12 @@ class Others:
                     waits.end(board, key, node, Outcome(State.FAILED, reason, str(error)), facts)
             del self.untriggered[key]
 
+    def _cause(self, board: Board, key: str) -> str:
+        return names.digest(self._uid, key, board.entries[key].try_number)
+
     async def _start(self, board: Board, run: RunFacts, key: str, node: Node, target: Target) -> str:
         shared, path = self._shared, (*node.written.path, "triggerDag")
-        cause = names.digest(self._uid, key, board.entries[key].try_number)
+        cause = self._cause(board, key)
         name = await caused.own_name(shared, self._namespace, f"{names.run_prefix(target.dag)}-{cause}")
         family = shared.world.family_of(self._namespace, target.dag)
         if (self._namespace, name) in shared.world.runs:
@@ -93,9 +106,10 @@ class Others:
                 message = f"the run {rival.name} already has this date. Set resetDagRun: true to run it again."
                 raise Invalid(Problem((*path, "logicalDate"), message, "DuplicateLogicalDate"))
             note = f"triggered again by {run.name}"
-            await send_request(
-                shared, rival, {"id": f"trigger-{cause}", "action": "clear", "useLatestDag": True, "note": note}
-            )
+            request = {"id": f"trigger-{cause}", "action": "clear", "useLatestDag": True, "note": note}
+            if block.params and (body := await shared.refresh(DAG_RUN, rival.metadata)):
+                request |= params_text(block.params, body)
+            await send_request(shared, rival, request | _period_to_correct(dag, rival))
             return rival.name
         if shared.world.gone(self._namespace, target.dag, target.logical_date) and not block.reset_dag_run:
             message = "a run that has left the cluster had this date. Set resetDagRun: true to run it again."
@@ -172,8 +186,13 @@ class Others:
             self._shared.world.runs.get((self._namespace, name)),
             bool(node.task.trigger_dag and node.task.trigger_dag.wait),
         )
+        reset = f"trigger-{self._cause(board, key)}"
         if run is None:
             outcome = Outcome(State.FAILED, "RunDeleted", f"the run {name} was deleted")
+        elif any(each["id"] == reset for each in run.unanswered):
+            return
+        elif refusal := run.refusals.get(reset):
+            outcome = Outcome(State.FAILED, "RunRefused", f"the run {name} refused to be cleared: {refusal}")
         elif run.concluded and run.state == "failed" and (wait or not run.snapshot_name):
             outcome = Outcome(State.FAILED, "AwaitedFailed", f"the run {name} failed: {run.message}")
         elif run.concluded or (run.snapshot_name and not wait):

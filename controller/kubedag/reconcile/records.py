@@ -136,6 +136,7 @@ class RunRecord:
     period: tuple[datetime, datetime] | None
     on_schedule: bool
     """It is no manual run, or one that stands for a scheduled run."""
+    finishing: bool
     refusals: dict[str, str]
     """Why requests were refused, by their ids."""
     consumed: dict[str, datetime]
@@ -185,6 +186,7 @@ class RunRecord:
             ended_at=_time(status.get("endedAt")),
             period=(start, end) if start and end else None,
             on_schedule=run_type != "manual" or status.get("onSchedule", False),
+            finishing=status.get("finishing", False),
             refusals={
                 each["id"]: each["message"] for each in status.get("requests", ()) if each["result"] == "refused"
             },

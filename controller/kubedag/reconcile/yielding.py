@@ -22,7 +22,7 @@ from kubedag.reconcile.working import Copy
 _AT_WORK = (State.SCHEDULED, State.QUEUED, State.RUNNING, State.UP_FOR_RETRY, State.UP_FOR_RESCHEDULE)
 
 
-async def give_way_to(shared: Shared, run: Copy, board: Board, previous: RunRecord | None) -> str | None:
+async def give_way_to(shared: Shared, run: Copy, board: Board, previous: Target | None) -> str | None:
     """Names the run for which it must give its place up or, if it has done that, stay out of line."""
     uid, namespace = run.metadata["uid"], run.metadata["namespace"]
     record = shared.world.runs_by_uid.get(uid)
@@ -38,6 +38,7 @@ async def give_way_to(shared: Shared, run: Copy, board: Board, previous: RunReco
     for target in targets:
         family, date = shared.world.family_of(namespace, target.dag), target.logical_date
         other = shared.world.runs.get((namespace, target.run)) if target.run else family.rival(uid, date)
+        other = None if other and other.never_ran else other
         topics += [(namespace, target.run)] if target.run else [(namespace, target.dag, date)] if date else []
         needs = shared.places.needed_by(other) if other else frozenset()
         if line := await _line_awaited(shared, family, other, date):
@@ -50,7 +51,7 @@ async def give_way_to(shared: Shared, run: Copy, board: Board, previous: RunReco
     return found
 
 
-def _awaited(board: Board, previous: RunRecord | None) -> list[Target]:
+def _awaited(board: Board, previous: Target | None) -> list[Target]:
     """The runs that it waits for, if it does nothing but wait."""
     if board.unsettled or board.unsettled_tasks or any(board.counts[state] for state in _AT_WORK):
         return []
@@ -59,7 +60,7 @@ def _awaited(board: Board, previous: RunRecord | None) -> list[Target]:
     targets = [target for key in board.waits if (target := board.entries[key].awaits)]
     held = (board.entries.get(key) for key in board.held_by_past)
     if previous and any(entry and entry.reason == "WaitingForPast" for entry in held):
-        targets.append(Target(previous.dag_id, previous.logical_date, run=previous.name))
+        targets.append(previous)
     return targets
 
 
@@ -84,6 +85,8 @@ async def _line_awaited(shared: Shared, family: Family, run: RunRecord | None, d
 
 
 def _is_yet_to_be_scheduled(family: Family, timetable: Timetable, date: datetime, now: datetime) -> bool:
+    if date in family.left_to_backfills:
+        return True
     last = newest.logical_date if (newest := family.newest_scheduled) else None
     coming = timetable.next(last, now)
     return bool(coming and coming.logical_date <= date and timetable.at(date, last))
