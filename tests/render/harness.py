@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import signal
 import subprocess
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -85,6 +86,12 @@ class Ran:
         return json.loads(self.outcome.xcom["return_value"])
 
 
+def default_signals() -> None:
+    """A container starts with none ignored, whatever started the tests."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
+
+
 class Running:
     """A pod's command as a process. `python` replaces the interpreter, and `path` the tools."""
 
@@ -95,7 +102,9 @@ class Running:
         env = self.spec.env | {"PATH": path or os.environ["PATH"]}
         cwd = folder if self.spec.cwd == Path.cwd() else self.spec.cwd
         with self._log.open("wb") as log:
-            self.process = subprocess.Popen(argv, env=env, cwd=cwd, stdout=log, stderr=log, start_new_session=True)
+            self.process = subprocess.Popen(
+                argv, env=env, cwd=cwd, stdout=log, stderr=log, start_new_session=True, preexec_fn=default_signals
+            )
 
     def log(self) -> str:
         return self._log.read_text(errors="replace")

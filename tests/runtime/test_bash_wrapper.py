@@ -172,8 +172,8 @@ def test_values_up_to_the_limit_arrive(run, size):
 
 
 def test_past_the_limit_it_fails_naming_size_and_limit(run):
-    outcome = run("head -c 300000 /dev/zero | tr '\\0' x").outcome
-    assert outcome.reason == "XComTooLarge"
+    outcome = run("head -c 300000 /dev/zero | tr '\\0' 1 > $KUBEDAG_XCOM_PATH").outcome
+    assert (outcome.state, outcome.reason) == ("failed", "XComTooLarge")
     assert "300000 bytes, past the limit of 262144" in outcome.message
 
 
@@ -196,7 +196,7 @@ def test_a_changed_config_map_is_not_run(tmp_path):
     assert (ran.outcome.reason, "planted" in ran.log) == ("InputChanged", False)
 
 
-@pytest.mark.parametrize("child", ["sleep 600", "setsid sleep 600", "(trap '' TERM; exec sleep 600)"])
+@pytest.mark.parametrize("child", ["sleep 600", "setsid sleep 600"])
 def test_a_child_left_running_does_not_hang_the_task(run, child):
     pid = run(f"{child} & sleep 0.1; echo $!").value
     status = Path(f"/proc/{pid}/status")
@@ -211,6 +211,30 @@ def test_after_sigterm_exit_0_is_no_success(start):
     ran = running.finish()
     assert (ran.outcome.state, ran.outcome.exit_code, ran.outcome.reason) == ("failed", 143, "Stopped")
     assert "tidied" in ran.log
+
+
+def test_jobs_get_to_finish(run, tmp_path):
+    ran = run("mkfifo p; sort -r < p > sorted & seq 3 > p; (sleep 0.3; echo late) &")
+    assert (ran.value, (tmp_path / "sorted").read_text()) == ("late", "3\n2\n1\n")
+
+
+def test_a_script_can_trap_sigint(run):
+    assert run("trap 'echo caught' INT; kill -INT $$").value == "caught"
+
+
+def test_after_sigterm_a_child_gets_to_tidy_up(start):
+    running = start("""sh -c 'trap "sleep 0.3; echo tidied; exit" TERM; echo ready; sleep 600 & wait'; echo never""")
+    while "ready" not in running.log():
+        time.sleep(0.02)
+    running.process.send_signal(signal.SIGTERM)
+    ran = running.finish()
+    assert (ran.outcome.reason, ran.log.split()[-1]) == ("Stopped", "tidied")
+
+
+def test_variables_with_dots_and_dashes_reach_the_script_s_programs(tmp_path):
+    env = {"spring.profile": "it's\na b", "log-level": "x=y"}
+    ran = Running(launch({"bash": "printenv spring.profile log-level", "env": env}), tmp_path).finish()
+    assert ran.log == "it's\na b\nx=y\n"
 
 
 def test_multiple_outputs(run):

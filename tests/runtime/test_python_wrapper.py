@@ -120,8 +120,45 @@ def test_twenty_large_values(run):
     assert ran.value == [f"{chr(97 + n)}262142" for n in range(20)]
 
 
-def test_a_thread_left_running_does_not_hang_the_task(run):
-    assert run("import threading, time\nthreading.Thread(target=time.sleep, args=[600]).start()\nreturn 1").value == 1
+def test_a_crash_in_python_s_teardown_does_not_undo_the_work(run):
+    body = "import os\nglobal last\nlast = type('Crash', (), {'__del__': lambda _, end=os.abort: end()})()\nreturn 1"
+    assert run(body).value == 1
+
+
+def test_a_file_left_open_is_written(run, tmp_path):
+    assert run(f"global file\nfile = open('{tmp_path}/rows', 'w')\nreturn file.write('row')").value == 3
+    assert (tmp_path / "rows").read_text() == "row"
+
+
+def test_a_forked_child_dies_by_sigterm(run):
+    body = (
+        "import os, time\nends = set()\nfor _ in range(30):\n"
+        "    if not (pid := os.fork()): time.sleep(600)\n"
+        "    os.kill(pid, 15); ends.add(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))\nreturn [*ends]"
+    )
+    assert run(body).value == [-15]
+
+
+def test_a_spawned_child_can_import_kubedag(run):
+    body = (
+        "import multiprocessing, kubedag\nwith multiprocessing.get_context('spawn').Pool(1) as pool:\n"
+        "    return pool.apply_async(str, [kubedag.SkipTask('sent')]).get(60)"
+    )
+    assert run(body).value == "sent"
+
+
+@pytest.mark.parametrize(
+    ("setup", "log"),
+    [
+        ("", "INFO loaded\n"),
+        ("logging.basicConfig(level='DEBUG', format='> %(message)s')", "> detail\n> loaded\n"),
+        ("logging.basicConfig(filename='/dev/null')", "INFO loaded\n"),
+        ("logging.getLogger(__name__).addHandler(logging.NullHandler())", "INFO loaded\n"),
+    ],
+)
+def test_what_is_logged_reaches_the_log_once(run, setup, log):
+    body = f"import logging\n{setup}\nlog = logging.getLogger(__name__)\nlog.debug('detail')\nlog.info('loaded')"
+    assert run(body).log == log
 
 
 def test_after_sigterm_a_return_is_no_success(start):

@@ -2,11 +2,11 @@ import json
 import os
 import re
 import shutil
+from importlib import resources
 
 import pytest
 import yaml
 
-from kubedag.render import shipping
 from tests.render.harness import Running, function, launch, main_of
 from tests.support.commands import KUBEDAG, run
 from tests.support.manifests import resource, returned
@@ -45,6 +45,18 @@ def test_an_undeclared_connection_names_the_field(perform):
     ran = perform(given=DB, **function("from kubedag import Connection\nConnection.get('db')"))
     assert "Add connections: [db]" in ran.outcome.message
     assert 'job.py", line 3' in ran.log
+
+
+@pytest.mark.parametrize("python", [True, False])
+def test_what_looks_secret_in_a_whole_secret_is_masked(perform, monkeypatch, python):
+    override = {"spec": {"containers": [{"name": "base", "envFrom": [{"secretRef": {"name": "db"}, "prefix": "DB_"}]}]}}
+    task = {"bash": "echo $DB_PASSWORD $DB_PORT", "executorConfig": {"podOverride": override}}
+    for source in main_of(launch(task))["envFrom"]:  # as the kubelet does
+        monkeypatch.setenv(source["prefix"] + "PASSWORD", "hunter22")
+        monkeypatch.setenv(source["prefix"] + "PORT", "5432")
+    if not python:
+        monkeypatch.setattr("sys.executable", "false")
+    assert perform(task).log == "*** 5432\n"
 
 
 def test_python_output_and_errors_are_masked(perform):
@@ -101,7 +113,8 @@ def test_run_takes_secrets_from_its_files_and_the_environment(tmp_path):
 
 
 def test_the_wrapper_leaves_a_scripts_own_variables_alone(perform):
-    names = {*re.findall(r"\b(?!kd_)[a-z]+\b", shipping.program("wrapper.sh"))}
+    parts = resources.files("kubedag.runtime").joinpath("shell").iterdir()
+    names = {name for part in parts for name in re.findall(r"\b(?!kd_)[a-z]+\b", part.read_text())}
     script = f"echo {' '.join(f'${name}' for name in names)} | tr -d ' '"
     task = {"bash": script, "env": dict.fromkeys(names, "x"), "sensor": {"mode": "poke"}, "connections": ["db"]}
     assert perform(task, DB, files={"a.txt": ""}).value == "x" * len(names)

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import json
 import os
-import signal
-import sys
 import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from kubedag.bridge import triggers, versions
 from kubedag.bridge.choosing import Choice
-from kubedag.runtime import tagged, waiting
+from kubedag.runtime import signals, tagged, waiting
 from kubedag.runtime.errors import Refusal
 from kubedag.runtime.report import RETURN_VALUE
 from kubedag.sdk.pod import callbacks
@@ -41,8 +39,7 @@ class Execution:
             vars(operator).update(mode="poke", _get_next_poke_interval=self._after_false_poke)
             if self._repeated and getattr(operator, "deferrable", False):
                 operator.deferrable = False
-        self._process = os.getpid()
-        signal.signal(signal.SIGTERM, self._stop)
+        signals.exit_on_sigterm(self._stop)
 
     def run(self) -> Any:
         """The task's return value; under `sensor`, the answer of one poke."""
@@ -125,10 +122,8 @@ class Execution:
                 self._context["ti"].xcom_push(key, value)
         return result
 
-    def _stop(self, *_: object) -> NoReturn:
+    def _stop(self) -> None:
         try:
-            if os.getpid() == self._process:
-                self._operator.on_kill()
+            self._operator.on_kill()
         except Exception:
             self._operator.log.exception("on_kill failed")
-        sys.exit(128 + signal.SIGTERM)

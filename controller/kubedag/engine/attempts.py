@@ -5,7 +5,7 @@ import math
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from kubedag.engine import choices
+from kubedag.engine import choices, last_line
 from kubedag.engine.board import Board
 from kubedag.engine.entries import remembered
 from kubedag.engine.facts import Facts
@@ -131,7 +131,7 @@ def end(
         # A new try would repeat what the task did before it deferred itself.
         entry = replace(entry, disruptions=entry.disruptions + 1)
         outcome = Outcome(State.DEFERRED, continuation=entry.continuation)
-    outcome, wake_at = _not_yet(entry, task, outcome, now)
+    outcome, wake_at = _not_yet(entry, task, last_line.settle(board.plan, node, outcome, board.values.size), now)
     follows, xcom = None, {**(entry.xcom or {}), **outcome.xcom}  # a task that deferred itself may have pushed some
     try:
         if outcome.state is State.SUCCESS:

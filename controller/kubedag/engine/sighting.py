@@ -28,6 +28,8 @@ class Outcome:
     """How long the container ran, by the node's clock, to the second."""
     xcom: Mapping[str, str] = field(default_factory=dict)
     """JSON text by key."""
+    last_line: bool = False
+    """The XCom is only the last line that a script printed."""
     resume_after: timedelta | None = None
     """How long a deferred task sleeps."""
     continuation: str | None = None

@@ -16,7 +16,8 @@ from kubedag.model.base import Json
 from kubedag.reconcile.ports import Clock
 from kubedag.render.local import Process
 from kubedag.render.work import AIRFLOW_MARK
-from kubedag.runtime import context, main, report
+from kubedag.runtime import context, report
+from kubedag.runtime.attempt import attempt
 
 T = TypeVar("T")
 Calls = asyncio.Queue[tuple[Process, asyncio.Future[int]] | None]
@@ -67,9 +68,7 @@ def _call(process: Process) -> int:
     os.environ.update(process.env)
     os.environ.pop("KUBEDAG_ENTER_FILES", None)  # the caller's relative paths should hold
     try:
-        return main.attempt(
-            through=(KeyboardInterrupt, *filter(None, [getattr(sys.modules.get("bdb"), "BdbQuit", None)]))
-        )
+        return attempt(through=(KeyboardInterrupt, *filter(None, [getattr(sys.modules.get("bdb"), "BdbQuit", None)])))
     finally:
         context.current, context.shared, sys.path[:] = None, False, path
         os.environ.clear()

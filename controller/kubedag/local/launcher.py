@@ -113,6 +113,8 @@ class ProcessLauncher:
             _signal(child.get_pid(), signal.SIGTERM)
             await asyncio.wait(waits[:1], timeout=GRACE_SECONDS)
         _signal(child.get_pid(), signal.SIGKILL)  # as in a container, nothing outlives the main process
+        with suppress(OSError, ValueError):  # a wrapper that ends by itself removes the file
+            _signal(int(process.session_path.read_text()), signal.SIGKILL)
         await log.exited.wait()
         with suppress(TimeoutError):  # something that left the process group may keep the pipe open
             await asyncio.wait_for(log.drained.wait(), 1)

@@ -19,7 +19,7 @@ from kubedag.runtime.lookup import PREFIXES
 
 @dataclass(frozen=True, slots=True)
 class Process:
-    """Start it in a session of its own: the wrappers stop what a task leaves running by their process group."""
+    """Start it in a session of its own: the wrappers find what a task leaves running by that."""
 
     argv: list[str]
     env: dict[str, str]
@@ -27,6 +27,8 @@ class Process:
     cwd: Path
     message_path: Path
     """The file that stands for the termination message."""
+    session_path: Path
+    """While a script runs in a session of its own, this file has the id of that."""
 
 
 def as_process(launch: Launch, folder: Path, secrets: Iterable[Json] = ()) -> Process:
@@ -71,10 +73,11 @@ def as_process(launch: Launch, folder: Path, secrets: Iterable[Json] = ()) -> Pr
         argv[0] = sys.executable
     env = {name: value for name, value in os.environ.items() if not name.startswith(_OURS)} | own
     env |= {"KUBEDAG_PYTHON": sys.executable, "TMPDIR": own.get("TMPDIR", str(folder / "tmp"))}
+    env["KUBEDAG_LOCAL_SESSION_FILE"] = str(session_path := folder / "session")
     # A task may start in the folder of the Dag's files, and should still import what is beside the user.
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), os.getcwd()]))
     in_files = main.get("workingDir") == FILES_FOLDER and FILES_FOLDER in moved
-    return Process(argv, env, Path(moved[FILES_FOLDER]) if in_files else Path.cwd(), message_path)
+    return Process(argv, env, Path(moved[FILES_FOLDER]) if in_files else Path.cwd(), message_path, session_path)
 
 
 # As in a pod, a task has only the connections and Variables that it names.

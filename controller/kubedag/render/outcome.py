@@ -9,6 +9,7 @@ import re
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from kubedag.engine.last_line import dropped
 from kubedag.engine.sighting import Outcome, Sighting
 from kubedag.model import names
 from kubedag.model.base import Json
@@ -100,6 +101,8 @@ def _outcome(pod: Json, status: Json, ended: Json | None, killed: str | None) ->
                 return with_xcoms(base, text, form, flags)
             case ["log", form, size, digest]:
                 return replace(base, in_log=f"{form} {size} {digest} {flags}")
+            case ["drop", reason]:
+                return dropped(base, clip(reason, 60), text)
             case ["later"]:
                 return replace(base, state=State.UP_FOR_RESCHEDULE)
             case ["defer", milliseconds] if re.fullmatch("[0-9]{1,13}", milliseconds):

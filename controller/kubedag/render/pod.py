@@ -9,7 +9,7 @@ from kubedag.model.base import Json
 from kubedag.model.problems import Invalid, Path, Problem, suggest
 from kubedag.model.settings import Settings
 from kubedag.model.task import ExecutorConfig, Task
-from kubedag.render import overrides, parcels, probes, secrets, work
+from kubedag.render import overrides, parcels, probes, secrets, work, wrapper
 from kubedag.render.fields import fill
 from kubedag.render.merge import merge
 from kubedag.render.outcome import JUDGE_ANNOTATION, POD_MESSAGE_BYTES
@@ -49,6 +49,8 @@ def build(attempt: Attempt, context: Context, settings: Settings, rendered: Mapp
     secrets.provide(node, context.plan.spec, main, delivery)
     work.Work(attempt, context, settings, rendered, main, delivery, max(room, 0)).install()
     delivery.add_to(spec, main)
+    if node.task.bash is not None:
+        main["command"] = wrapper.command(main, probes.NAME if probes.is_smart(node.task) else node.id)
     spec["restartPolicy"] = "Never"
     main.pop("restartPolicy", None)
     main.pop("restartPolicyRules", None)

@@ -10,6 +10,7 @@ from datetime import timedelta
 
 import orjson
 
+from kubedag.engine.last_line import dropped
 from kubedag.engine.sighting import Outcome
 from kubedag.model import limits
 from kubedag.model.problems import clip
@@ -26,6 +27,10 @@ _FRAME_LINE = re.compile(re.escape(FRAME_PREFIX) + rb"(\d{1,4}) ([A-Za-z0-9+/=]+
 
 def failed(outcome: Outcome, reason: str, message: str) -> Outcome:
     return replace(outcome, state=State.FAILED, reason=reason, message=clip(message), xcom={}, in_log=None)
+
+
+def _unfit(outcome: Outcome, form: str, reason: str, message: str) -> Outcome:
+    return dropped(outcome, reason, message) if form == "text" else failed(outcome, reason, message)
 
 
 def deferred(outcome: Outcome, after: timedelta, state: str) -> Outcome:
@@ -52,7 +57,7 @@ def with_xcoms(outcome: Outcome, payload: str, form: str, flags: str) -> Outcome
         return failed(outcome, "InvalidXCom", message)
     # A last line of exactly the limit gains its quotes.
     if (size := sum(len(text.encode()) for text in xcom.values())) > limits.XCOM_BYTES + 2:
-        return failed(outcome, "XComTooLarge", report.too_large(size, limits.XCOM_BYTES))
+        return _unfit(outcome, form, "XComTooLarge", report.too_large(size, limits.XCOM_BYTES))
     returned = values.get(RETURN_VALUE)
     if "split" in flags and returned is not None:
         kind = returned.get("type") if store.is_reference(returned) else type(returned).__name__
@@ -62,7 +67,7 @@ def with_xcoms(outcome: Outcome, payload: str, form: str, flags: str) -> Outcome
         if not store.is_reference(returned):
             # orjson rounds integers past 64 bits.
             xcom |= {key: _text(value) for key, value in json.loads(xcom[RETURN_VALUE]).items() if key != RETURN_VALUE}
-    return replace(outcome, xcom=xcom, in_log=None)
+    return replace(outcome, xcom=xcom, in_log=None, last_line=form == "text")
 
 
 def _decode(payload: str, form: str, flags: str) -> dict[str, str]:
@@ -93,5 +98,5 @@ def complete(outcome: Outcome, log_tail: bytes) -> Outcome:
             f"the task sent {size} bytes of XComs through its log, and they are {'damaged' if lines else 'not'} "
             "there. The node may have rotated or dropped the log. Clear the task, or set up an XCom backend."
         )
-        return failed(outcome, "XComLost", message)
+        return _unfit(outcome, form, "XComLost", message)
     return with_xcoms(outcome, data.decode(errors="replace"), form, flags)

@@ -13,6 +13,7 @@ from kubedag.model.task import Task
 from kubedag.render import operators
 from kubedag.render.parcels import Delivery, literal
 from kubedag.runtime.lookup import CONNECTION, VARIABLE, VARIABLES, env_name, missing_connection
+from kubedag.runtime.masking import ENV_FROM
 
 ABSENT: Path = ("absent Variables",)
 """Among the rendered fields: the names that the templates did not find in the ConfigMap."""
@@ -79,6 +80,10 @@ def provide(node: Node, spec: DagSpec, main: Json, delivery: Delivery) -> None:
         delivery.set("KUBEDAG_NEEDS", "\n".join(needs))
     if wrapped and (hidden := masked(main)):
         delivery.set("KUBEDAG_SECRETS", " ".join(hidden))
+        if whole := [each for each in main.get("envFrom", ()) if "secretRef" in each]:
+            # Only so can the wrapper tell which variables came from them.
+            copies = [each | {"prefix": ENV_FROM + each.get("prefix", "")} for each in whole]
+            main["envFrom"] = [*main["envFrom"], *copies]
 
 
 def _may_be_absent(node: Node, variable: str) -> bool:
@@ -102,6 +107,7 @@ def absence_check(absent: Sequence[str], spec: DagSpec, main: Json, image: str) 
 
 
 def masked(main: Json) -> list[str]:
-    """The variables whose values come from Secrets."""
+    """The variables whose values come from Secrets, and the prefix of those that `envFrom` brings."""
     found = [each["name"] for each in main.get("env", ()) if "secretKeyRef" in each.get("valueFrom", ())]
-    return [name for name in found if f"KUBEDAG_SECRET_{name}" not in found]
+    whole = [ENV_FROM] if any("secretRef" in each for each in main.get("envFrom", ())) else []
+    return [name for name in found if f"KUBEDAG_SECRET_{name}" not in found] + whole

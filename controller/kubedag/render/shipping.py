@@ -19,6 +19,7 @@ from kubedag.render.parcels import Parcel
 def program(name: str) -> str:
     """A file of the runtime that rides in each pod's command, without its comments and blank lines."""
     lines = resources.files("kubedag.runtime").joinpath(name).read_text().splitlines()
+    lines = [line.lstrip() for line in lines] if name.endswith(".sh") else lines
     return "\n".join(line.partition("  # ")[0] for line in lines if line.strip() and not line.lstrip().startswith("#"))
 
 

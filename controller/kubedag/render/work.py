@@ -29,6 +29,8 @@ XCOM_PATH = "/airflow/xcom/return.json"
 FILES_FOLDER = "/kubedag/files"
 AIRFLOW_MARK = "KUBEDAG_NEEDS_AIRFLOW"
 _SMALL_XCOMS = 4 * limits.KIB
+_LAST_LINE_WITH_BACKEND = 4 * limits.MIB
+"""The wrapper holds this much of a script's output in the task's memory."""
 BUILT_IN = ("sql", "http", "notify")
 """Kinds that are a function of kubedag.tasks, called with their block."""
 CALLABLE = re.compile(r"([^\W\d][\w-]*(\.[\w-]+)*|[\w./-]+\.py):[^\W\d]\w*(\.\w+)*")
@@ -98,6 +100,8 @@ class Work:
             self._backend(task, self.settings.xcom_backend)
         if task.sensor and task.sensor.mode == "poke":
             self._poke(task, task.sensor.poke_interval, self.attempt.poke_for, task.sensor.timeout)
+        if task.kind in ("bash", "python") and not (self.attempt.alert or probes.is_smart(task)):
+            self._airflow_context()
         if task.python:
             self._python(task.python)
         elif task.operator:
@@ -106,6 +110,20 @@ class Work:
             self._built_in(task)
         else:
             self._bash(task.bash or "")
+
+    def _airflow_context(self) -> None:
+        """What Airflow puts in the environment of every task."""
+        run = self.context.run
+        values = {
+            "DAG_ID": self.context.plan.dag_id,
+            "TASK_ID": self.attempt.node.id,
+            "DAG_RUN_ID": run.run_id,
+            "TRY_NUMBER": self.attempt.try_number,
+        }
+        if run.logical_date:
+            values |= dict.fromkeys(("LOGICAL_DATE", "EXECUTION_DATE"), run.logical_date.isoformat())
+        for name, value in values.items():
+            self.delivery.set(f"AIRFLOW_CTX_{name}", value)
 
     def _poke(self, task: Task, interval: timedelta, left: timedelta | None, timeout: timedelta) -> None:
         seconds = math.ceil(max((timeout if left is None else left).total_seconds(), 0))
@@ -177,11 +195,12 @@ class Work:
         if self.context.plan.spec.files:
             files = shipping.files_of(self.context.plan)
             self._ship_files(files.as_script, files.named_in([source]))
+        if pushes(self.attempt.node.task):
+            longest = _LAST_LINE_WITH_BACKEND if self.settings.xcom_backend else limits.XCOM_BYTES
+            self.delivery.set("KUBEDAG_XCOM_LINE", longest)
         if self.settings.xcom_backend or secrets.masked(self.main):
             self.delivery.set("KUBEDAG_BOOT", shipping.program("boot.py"))
             self._ship_runtime()
-        name = probes.NAME if probes.is_smart(self.attempt.node.task) else self.attempt.node.id
-        self.main["command"] = ["sh", "-c", literal(shipping.program("wrapper.sh")), name]
         self.main["args"] = [literal(script)]
 
     def _printed(self, task_id: str, key: str) -> Parcel:

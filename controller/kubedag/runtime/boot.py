@@ -16,6 +16,11 @@ if "KUBEDAG_RUNTIME" in os.environ:
 
     class Shipped:
         def find_spec(self, name: str, *_: object) -> object:
+            if name == "multiprocessing.spawn":  # its processes start afresh, with our sys.path
+                from kubedag.runtime.inputs import unpack
+
+                files = {each + ("" if each.count(".") > 1 else ".__init__"): text for each, text in sources.items()}
+                sys.path.insert(0, unpack({each.replace(".", "/") + ".py": text for each, text in files.items()}))
             return ModuleSpec(name, self, is_package=name.count(".") < 2) if name in sources else None  # type: ignore[arg-type]
 
         def create_module(self, spec: object) -> None:

@@ -64,6 +64,8 @@ class Call:
         if "airflow" in self.spec:
             with __import__("kubedag.bridge.start", fromlist=["session"]).session(self) as session:
                 return self._call(session.function(target), callback, overriding=session.context_keys)
+        if not target.startswith("kubedag.tasks."):  # whose libraries log what they send, secrets too
+            __import__("kubedag.runtime.logs", fromlist=["configure"]).configure()
         if in_dag_file:
             found = __import__("kubedag.sdk.pod", fromlist=["find"]).find(path, name, self.spec["facts"])
             return self._call(found.function, callback, found.takes_item, found.overriding)

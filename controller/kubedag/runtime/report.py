@@ -8,6 +8,8 @@ MARK = "kubedag:1"
 FRAME = "::kubedag-xcom "
 FRAME_WIDTH = 3000
 RETURN_VALUE = "return_value"
+DROPPED = "kubedag.io/dropped"
+"""The key that a bash task has in place of a last line that could not be kept. Its value says why."""
 
 
 def path() -> str:
@@ -50,9 +52,3 @@ def logged(payload: bytes, form: str) -> list[str]:
     import hashlib
 
     return ["log", form, str(len(payload)), hashlib.sha256(payload).hexdigest()]
-
-
-def send_through_log(payload: bytes, form: str) -> None:
-    for line in (b"\n", *frames(payload)):
-        os.write(1, line)  # one write: never torn
-    write(b"", *logged(payload, form))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from kubedag.runtime.report import RETURN_VALUE
+from kubedag.runtime.errors import Refusal
+from kubedag.runtime.report import DROPPED, RETURN_VALUE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +21,10 @@ class Pushed:
         self._parsed: dict[tuple[int | None, str], Any] = {}
 
     def has(self, index: int, key: str) -> bool:
-        return key in self.texts.get(index, ())
+        texts = self.texts.get(index, {})
+        if key == RETURN_VALUE and DROPPED in texts:
+            raise Refusal("XComMissing", f"the XCom that this task reads was not kept: {self._parse(texts[DROPPED])}")
+        return key in texts
 
     def one(self, index: int, key: str) -> Any:
         if (index, key) not in self._parsed:
@@ -29,7 +33,7 @@ class Pushed:
 
     def every(self, key: str) -> list[Any]:
         if (None, key) not in self._parsed:
-            self._parsed[None, key] = [self.one(index, key) for index, keys in self.texts.items() if key in keys]
+            self._parsed[None, key] = [self.one(index, key) for index in self.texts if self.has(index, key)]
         found: list[Any] = self._parsed[None, key]
         return found
 

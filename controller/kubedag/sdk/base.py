@@ -191,7 +191,6 @@ class BaseOperator(Linkable):
     def log(self) -> Logger:
         import logging
 
-        logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
         return logging.getLogger(type(self).__name__)
 
     @property

@@ -12,12 +12,12 @@ from __future__ import annotations
 
 import importlib
 import os
-import signal
 import sys
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from kubedag.runtime import context as running
+from kubedag.runtime import signals
 from kubedag.runtime.errors import Refusal
 from kubedag.sdk import absent, scope
 from kubedag.sdk.base import BaseOperator, MappedOperator
@@ -128,16 +128,11 @@ def _execute(operator: BaseOperator, fields: dict[str, Any] | None) -> Any:
             operator.op_kwargs = {**operator.op_kwargs, **item}
     vars(operator)["params"], context["task"] = context["params"], operator
     if not pinned:
-        signal.signal(signal.SIGTERM, lambda *_: _stop(operator))
+        signals.exit_on_sigterm(operator.on_kill)
     operator.pre_execute(context)
     result = operator.execute(context)
     operator.post_execute(context, result)
     return result
-
-
-def _stop(operator: BaseOperator) -> None:
-    operator.on_kill()
-    sys.exit(128 + signal.SIGTERM)
 
 
 def _native(written: Any, rendered: Any) -> Any:

@@ -1,0 +1,124 @@
+"""Sees to the threads and processes that a Python task leaves running. shell/leftovers.sh has the same rules.
+
+What was given to an executor has an end, and is part of the task's work. Anything else may be work too, or a daemon.
+It gets 10 s, and 10 more each time that it has written 1 MiB to files. What still goes on after 10 minutes fails the
+task.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from kubedag.runtime.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+_GRACE_SECONDS, _TERM_SECONDS, _LONGEST_SECONDS = 10, 2, 600
+_PROGRESS_BYTES = 1 << 20
+
+
+def _wait(running: Callable[[], Iterable[int]], is_work: Callable[[], bool] = lambda: False) -> None:
+    """Until `running` gives no more process ids, or they have had their time."""
+    began = time.monotonic()
+    due, written = began + _GRACE_SECONDS, _written(running())
+    while ids := [*running()]:
+        now = time.monotonic()
+        if now > began + _LONGEST_SECONDS:
+            message = "what the function left running was still at work after 10 minutes. Wait for it there."
+            raise Refusal("LeftRunning", message)
+        if now > due and not is_work():
+            before, written = written, _written(ids)
+            if abs(written - before) < _PROGRESS_BYTES:
+                return
+            due = now + _GRACE_SECONDS
+        time.sleep(0.01 if now < began + 1 else 0.1)
+
+
+def _written(ids: Iterable[int]) -> int:
+    total = 0
+    for pid in ids:
+        with suppress(OSError), open(f"/proc/{pid}/io") as file:
+            total += sum(int(line.split()[1]) for line in file if line.startswith("write_bytes:"))
+    return total
+
+
+def _say_stopped(names: Iterable[str]) -> bytes:
+    text = f"\nkubedag: stopped what the function left running: {' '.join(names)}. If that is work, wait for it.\n"
+    return text.encode(errors="replace")
+
+
+def _threads() -> list[threading.Thread]:
+    return [each for each in threading.enumerate() if not each.daemon and each is not threading.main_thread()]
+
+
+def _serves_executor(thread: threading.Thread) -> bool:
+    return str(getattr(getattr(thread, "_target", thread), "__module__", "")).startswith("concurrent.futures")
+
+
+def _children() -> list[int]:
+    module = sys.modules.get("multiprocessing")
+    return [each.pid for each in module.active_children() if not each.daemon] if module else []
+
+
+def joined_at_exit() -> list[int]:
+    """In the task's process: the ids of the processes that the interpreter's exit would wait for, its own included."""
+    return [*([os.getpid()] if _threads() else []), *_children()]
+
+
+def await_threads(patient: bool) -> bool:
+    """Runs beside the interpreter's exit. False if that would never end, as the log then says."""
+    if patient:
+        _wait(joined_at_exit, lambda: any(map(_serves_executor, _threads())))
+    else:
+        time.sleep(_TERM_SECONDS)
+    threads, children = _threads(), _children()
+    if patient and (threads or children):
+        os.write(2, _say_stopped([*(each.name for each in threads), *(f"process {pid}" for pid in children)]))
+    _signal(children, signal.SIGKILL)
+    return not threads
+
+
+def _session() -> dict[int, str]:
+    """The names of the other processes in the session that we lead. A daemon that has left it ends with the pod."""
+    found, me = {}, os.getpid()
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ())):
+        with suppress(OSError):
+            if pid != me and os.getsid(pid) == me:
+                with open(f"/proc/{pid}/stat", errors="replace") as file:
+                    name, _, rest = file.read().partition("(")[2].rpartition(") ")
+                if not rest.startswith("Z"):
+                    found[pid] = name
+    return found
+
+
+def _signal(ids: Iterable[int], number: int) -> None:
+    for pid in ids:
+        with suppress(OSError):
+            os.kill(pid, number)
+
+
+def end_processes(patient: bool) -> bytes:
+    """In the wrapper, once the task's process has gone. Returns what to say in the log."""
+    if patient:
+        _wait(lambda: [pid for pid, name in _session().items() if name != "sleep"])  # which has nothing to finish
+    left = _session()
+    _signal(left, signal.SIGTERM)
+    deadline = time.monotonic() + _TERM_SECONDS
+    while (alive := left and _session()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    _signal(alive, signal.SIGKILL)
+    names = [name for name in left.values() if name != "sleep"]
+    return _say_stopped(names) if names and patient else b""
+
+
+def await_processes() -> None:
+    """After a SIGTERM, which they have had too. The kubelet keeps the time."""
+    while _session():
+        time.sleep(0.05)

@@ -1,0 +1,32 @@
+"""Sends what a function logs at INFO and above to its task's log, as Airflow does."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from functools import wraps
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+FORMAT = "%(levelname)s %(message)s"
+
+
+def configure() -> None:
+    """Unless logging is set up already, as by a test that runs the task in its own process."""
+    root, basic_config = logging.getLogger(), logging.basicConfig
+    if root.handlers:
+        return
+    basic_config(level=logging.INFO, format=FORMAT)
+    (ours,) = root.handlers
+
+    # Our handler would make the task's own call do nothing.
+    @wraps(basic_config)
+    def in_place_of_ours(**options: Any) -> None:
+        root.removeHandler(ours)
+        basic_config(**options)
+        if not any(getattr(each, "stream", None) in (sys.stdout, sys.stderr) for each in root.handlers):
+            root.addHandler(ours)
+
+    logging.basicConfig = in_place_of_ours

@@ -1,0 +1,43 @@
+# Runs the script and sets $status. Its output goes to the log, and the end of that to the file "end".
+[ -z "$kd_stopped" ] || leave 143
+# A trapped signal ends `wait` early.
+await() { while wait "$1"; code=$?; [ $code -gt 128 ] && kill -0 "$1"; do :; done; } 2>/dev/null
+
+# The readers outlive a SIGTERM, so that what the script says as it stops is logged.
+trap '' TERM PIPE
+kd_window=$((${KUBEDAG_XCOM_LINE:-262144} + 4096))
+tail -c $kd_window <"$kd_tmp/copy" >"$kd_tmp/end" &
+kd_tail=$!
+if [ -n "$kd_mask" ]; then
+  tee "$kd_tmp/copy" <"$kd_tmp/masked" &
+  kd_ours=$!
+  mask <"$kd_tmp/all" >"$kd_tmp/masked" &
+else
+  tee "$kd_tmp/copy" <"$kd_tmp/all" &
+  kd_ours=
+fi
+kd_copier=$! kd_ours="$kd_ours $! $kd_tail"
+(read -r code; read -r _; exit "${code:-137}") <"$kd_tmp/status" &
+kd_status=$!
+exec 3>"$kd_tmp/all" 4>"$kd_tmp/status"
+trap stop TERM
+trap - PIPE
+
+# The script leads a session of its own, as under Airflow, so its `kill 0` does not reach us.
+kd_setsid=$(command -v setsid)
+attempt() {
+  sh -c 'echo $$ >"$0"; [ -e "$KUBEDAG_TMP/stopped" ] || exec "$@" 2>&1' "$kd_session_file" $kd_setsid "$@" 4>&-
+}
+# After `&` it would ignore SIGINT and SIGQUIT for good, and in the foreground it would hold back our traps.
+# So it starts in the foreground, below a subshell that is killed at once, and its exit code comes through a pipe.
+detach() {
+  (
+    kd_parent=$(exec sh -c 'echo $PPID')
+    (trap 'exit 143' TERM; kill -KILL "$kd_parent"; $kd_repeat attempt "$@"; echo $? >&4)
+    :
+  )
+}
+detach "$@" </dev/null >&3 2>/dev/null 3>&-
+exec 3>&- 4>&-
+await $kd_status
+status=$code

@@ -1,0 +1,50 @@
+"""Lets a task tidy up on SIGTERM, while the processes that it forks die by that signal, as they do anywhere else."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from _thread import get_ident
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+STOPPED = 128 + signal.SIGTERM
+
+_masks: dict[int, Iterable[int]] = {}
+"""By thread: the signals that it blocked before it began to fork."""
+
+
+class _Stop:
+    def __init__(self, tidy: Callable[[], object]) -> None:
+        self._tidy = tidy
+
+    def __call__(self, *_: object) -> None:
+        self._tidy()
+        sys.exit(STOPPED)
+
+
+def exit_on_sigterm(tidy: Callable[[], object] = lambda: None) -> None:
+    """SIGTERM calls `tidy` and then raises SystemExit, so that `finally` blocks run."""
+    signal.signal(signal.SIGTERM, _Stop(tidy))
+
+
+def spare_forks() -> None:
+    """Call this once in a process. SIGTERM is held during a fork, since Python forgets one that comes right after."""
+    os.register_at_fork(before=_hold, after_in_parent=_release, after_in_child=_reset)
+
+
+def _hold() -> None:
+    _masks[get_ident()] = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+
+
+def _release() -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, _masks.pop(get_ident()))
+
+
+def _reset() -> None:
+    if isinstance(signal.getsignal(signal.SIGTERM), _Stop):
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _release()

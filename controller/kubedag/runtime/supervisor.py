@@ -1,0 +1,133 @@
+"""The wrapper of Python tasks.
+
+The function runs in a forked child. Only so can the wrapper see a SIGTERM whatever handlers the task installs, and
+exit non-zero although the task caught it and returned.
+"""
+
+from __future__ import annotations
+
+import atexit
+import mmap
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+
+from kubedag.runtime import leftovers, report, signals
+from kubedag.runtime.attempt import attempt, fail
+from kubedag.runtime.errors import Refusal
+from kubedag.runtime.output import Log, Relay
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+_SIGNALS = {signal.SIGTERM, signal.SIGINT}
+_TEARDOWN_SECONDS = 10
+
+
+class _ExitCode:
+    """Shared by the two processes. The task's end stands even if a library crashes or hangs in Python's teardown."""
+
+    def __init__(self) -> None:
+        self._memory = mmap.mmap(-1, 2)
+
+    def set(self, code: int) -> None:
+        self._memory[:] = bytes([1, code % 256])
+
+    def get(self, status: int) -> int:
+        code = self._memory[1] if self._memory[0] else os.waitstatus_to_exitcode(status)
+        return code if code >= 0 else 128 - code
+
+
+def supervise() -> NoReturn:
+    log, exit_code = Log(), _ExitCode()
+    relay = Relay(log)
+    signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+    if not (child := os.fork()):
+        relay.enter()
+        _work(exit_code)
+    relay.start()  # while signals are blocked, so that its thread never takes one
+    stopped = _pass_on_signals(child)
+    while (ended := os.wait())[0] != child:  # PID 1 inherits orphans
+        pass
+    code, said = exit_code.get(ended[1]), b""
+    try:
+        if stopped:
+            leftovers.await_processes()
+        else:
+            said = leftovers.end_processes(patient=code == 0)
+    except Refusal as error:
+        code = fail(error, [])
+    relay.finish()
+    with open(report.path(), "rb") as file:
+        payload, words = report.split(file.read())
+    log.write([said])
+    if not words and code and not os.WIFSIGNALED(ended[1]):
+        report.write(b"", "exit")
+    elif words[:1] == ["done"] and len(payload) > int(os.environ["KUBEDAG_XCOM_INLINE"]):
+        log.write([b"\n", *report.frames(payload)])
+        report.write(b"", *report.logged(payload, words[1]))
+    log.linger()
+    if stopped:
+        report.write(b"", "stopped")
+    os._exit(signals.STOPPED if stopped else code)
+
+
+def _pass_on_signals(child: int) -> list[bool]:
+    """The list is empty until we are told to stop."""
+    stopped = []
+
+    def stop(*_: object) -> None:
+        stopped.append(True)
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        # As PID 1 that is the whole container; elsewhere it is the group that we lead, if we lead one.
+        for target in (-os.getpid(), child):
+            with suppress(OSError):
+                os.kill(target, signal.SIGTERM)
+                break
+        signal.signal(signal.SIGTERM, stop)
+
+    for number in _SIGNALS:
+        signal.signal(number, stop)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
+    return stopped
+
+
+def _work(exit_code: _ExitCode) -> NoReturn:
+    """Ends as any program does: Python joins threads, calls what `atexit` has, and closes the files left open."""
+    me = os.getpid()
+    codes: list[int] = []
+
+    def after_all_else() -> None:
+        if os.getpid() == me and codes:
+            _flush()
+            exit_code.set(codes[-1])
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(_TEARDOWN_SECONDS)
+
+    def watch_exit() -> None:
+        try:
+            if leftovers.await_threads(patient=codes == [0]):
+                return
+        except Refusal as error:
+            codes.append(fail(error, []))
+        atexit._run_exitfuncs()
+        os._exit(codes[-1])
+
+    atexit.register(after_all_else)
+    signals.exit_on_sigterm()
+    signals.spare_forks()
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    codes.append(attempt())
+    if os.getpid() == me and leftovers.joined_at_exit():
+        threading.Thread(target=watch_exit, daemon=True).start()
+    sys.exit(codes[0])
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(AttributeError, ValueError):  # the task may have closed or removed it
+            stream.flush()
