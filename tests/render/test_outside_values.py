@@ -199,13 +199,15 @@ def test_a_large_xcom_is_shared_and_still_checked(tmp_path):
         lambda script: {"bash": script},
         lambda script: {"bash": script + "# {{ ds }}\r\n"},
         lambda script: {"bash": "{{ params.v | safe }}"},
+        lambda script: {"bash": "bash job.sh"},
+        lambda script: container(["sh", "job.sh"]),
         lambda script: container(["sh", "-c", script]),
         lambda script: container(["sh", "-c"], [script + "# {{ run_id }}"]),
     ],
 )
 def test_a_script_from_windows_gives_what_the_clean_one_gives(task, mark, tmp_path):
     script = mark + "set -e\r\nprintf 'a\rb'\r\ncat <<E\r\nc\r\nE\r\nfalse\r\necho on\r\n"
-    ran = Running(launch(task(script), conf={"v": script}), tmp_path).finish()
+    ran = Running(launch(task(script), conf={"v": script}, files={"job.sh": script}), tmp_path).finish()
     assert (ran.outcome.exit_code, (tmp_path / "log").read_bytes()) == (1, b"a\rbc\n")
 
 

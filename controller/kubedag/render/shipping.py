@@ -13,6 +13,7 @@ from importlib import resources
 from kubedag.engine.plan import Plan
 from kubedag.model import limits, names
 from kubedag.render.parcels import Parcel
+from kubedag.runtime.scripts import cleaned
 
 
 @cache
@@ -40,7 +41,7 @@ class Files:
     """`spec.files`, in the form that each kind of task takes."""
 
     def __init__(self, files: dict[str, str]) -> None:
-        self._files = files
+        self._files = {path: cleaned(text) if path.endswith((".sh", ".bash")) else text for path, text in files.items()}
         self._tops = {path.partition("/")[0] for path in files}
 
     @cached_property

@@ -172,7 +172,7 @@ class Work:
             self.delivery.set("KUBEDAG_ENTER_FILES", 1)
 
     def _bash(self, source: str) -> None:
-        result = self.rendered.get(self._path("bash")) or {"script": source, "values": {}}
+        result = self.rendered[self._path("bash")]
         loads, stored = [], {}
         for name, value in result["values"].items():
             if isinstance(value, str) and self.delivery.fits_inline(len(value.encode()) + 40):
