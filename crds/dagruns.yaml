@@ -506,6 +506,9 @@ spec:
                     task:
                       description: The task.
                       type: string
+                    extra:
+                      type: string
+                      description: What the task put in `outlet_events`, as JSON.
                     count:
                       description: 'How many events: one for each of its instances that succeeded. Default: 1.'
                       type: integer

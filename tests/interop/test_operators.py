@@ -69,6 +69,10 @@ def test_a_subclass_has_its_context_and_the_secrets_that_its_task_names(ran):
     assert "Add connections: [other]" in ran.tasks["unnamed"]["message"]
 
 
+def test_an_outlets_extra_is_handed_on(ran):
+    assert json.loads(ran.tasks["look"]["xcom"]["kubedag.outlet_events"]) == {"s3://lake/orders": '{"rows": 3}'}
+
+
 def test_a_variable_that_may_be_secret_does_not_take_its_default_unless_it_is_named(ran):
     assert "Add variables: [login]" in ran.tasks["withheld"]["message"]
     assert ran.tasks["withheld_apart"]["state"] == "failed"

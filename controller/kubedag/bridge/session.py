@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pendulum
 from airflow.configuration import conf
 
-from kubedag.bridge import originals, records, versions
+from kubedag.bridge import originals, outlets, records, versions
 from kubedag.bridge.building import Builder
 from kubedag.bridge.executing import Execution
 from kubedag.bridge.services import Services
@@ -52,6 +52,8 @@ class Session:
         self._stack.close()
         if error and (plainer := self._services.explain(error)):
             raise plainer.with_traceback(error.__traceback__) from None
+        if error is None and "outlet_events" in self.context:
+            self.pushed.update(outlets.xcoms(self.context["outlet_events"]))
 
     def _provide(self) -> None:
         ours, accessors = self.call.context, versions.accessors

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+from kubedag.runtime.assets import EXTRA_BYTES
+
 KIB = 1024
 MIB = 1024 * KIB
 
@@ -15,7 +17,9 @@ MAP_ITEMS = 100_000
 INSTANCES = 250_000
 REQUESTS = 256
 URI_LENGTH = 1500
-EVENT_EXTRA_BYTES = 2 * KIB
+EVENT_EXTRA_BYTES = EXTRA_BYTES
+OWED_EXTRAS_BYTES = 128 * KIB
+"""Of the extras that wait in one run for their Assets."""
 LISTED_EVENTS = 100
 WAITING_EVENTS = 10_000
 # The events of one run. They are in its spec, which each write of its status stores again.

@@ -272,6 +272,8 @@ class OwedEvent(Record):
     """The asset."""
     task: str
     """The task."""
+    extra: str | None = None
+    """What the task put in `outlet_events`, as JSON."""
     count: int = 1
     """How many events: one for each of its instances that succeeded."""
 

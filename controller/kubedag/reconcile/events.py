@@ -13,7 +13,9 @@ async def deliver(shared: Shared, run: Copy) -> None:
     owed, date = [each for each in run.stored.owed_events if each in run.status.owed_events], run.stored.logical_date
     source = {"dag": run.spec.dag, "run": run.metadata["name"], "logicalDate": stamp(date) if date else None}
     for event in owed[:BATCH]:
-        await assets.record(shared, run.metadata["namespace"], event, source | {"task": event.task})
+        await assets.record(
+            shared, run.metadata["namespace"], event, source | {"task": event.task, "extra": event.extra}
+        )
         run.status = run.status.model_copy(
             update={"owed_events": [each for each in run.status.owed_events if each != event]}
         )

@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+EXTRAS_KEY = "kubedag.outlet_events"
+"""The XCom that gives a task's events their extras: JSON text, by URI."""
+EXTRA_BYTES = 2048
+
 
 class Uri(str):
     """An asset: its URI, which also answers to the attributes of Airflow's Asset."""

@@ -13,6 +13,11 @@ from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
 from airflow.sensors.base import BaseSensorOperator, PokeReturnValue
 from airflow.utils.session import create_session
 
+try:
+    from airflow.sdk import Asset
+except ImportError:
+    from airflow.datasets import Dataset as Asset
+
 
 class Colour(enum.Enum):
     RED = 1
@@ -54,6 +59,7 @@ class Look(BaseOperator):
     def execute(self, context):
         ti, connection = context["ti"], BaseHook.get_connection(self.api_conn_id)
         self.log.info("Logging in with %s and %s", connection.password, Variable.get("token"))
+        context["outlet_events"][Asset("s3://lake/orders")].extra = {"rows": 3}
         ti.xcom_push(key="note", value="{{ ds }}\n")
         return {
             "host": connection.host,
