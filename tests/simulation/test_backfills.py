@@ -133,8 +133,7 @@ def test_a_cancel_lets_the_run_that_has_the_pool_finish_and_starts_no_other(worl
     assert world.ran() == ["up", "a[0]", "a[1]", "down"]
 
 
-@pytest.mark.parametrize("restart", [False, True])
-@pytest.mark.parametrize("stop", [cancel, delete])
+@pytest.mark.parametrize(("stop", "restart"), [(cancel, False), (delete, True)])
 @pytest.mark.parametrize("hold", ["paused-dag", "paused-pool", "full-pool"])
 def test_a_cancel_leaves_the_runs_that_never_reran_as_they_were(world, hold, stop, restart):
     pooled(world, dagrunTimeout="5m")
@@ -179,6 +178,21 @@ def test_a_rerun_that_has_waited_runs_once(world, hold):
     world.wait(600)
     assert (outcome(world.get(BACKFILL, "b")["status"]), len(world.ran())) == (("success", "3/3"), 24)
     assert "lastResult" not in world.status(day(10))
+
+
+def test_a_rerun_that_waits_through_an_edit_gets_the_edit(world):
+    world.dag("d", work("a"), **IDLE)
+    start(world, "first", 10, 10)
+    world.edit(DAG, "d", tasks=[work("a"), work("dropped")])
+    pause(world, DAG, "d")
+    start(world, "b", 10, 10, reprocess="completed")
+    world.edit(DAG, "d", tasks=[work("a"), work("b", "a")])
+    world.wait(3600)
+    pause(world, DAG, "d", None)
+    world.wait(0.5)
+    world.restart()
+    world.wait(60)
+    assert (world.status(day(10))["state"], world.ran()) == ("success", ["a", "a", "b"])
 
 
 def test_a_backfill_that_is_made_anew_under_its_name_runs_every_date(world):

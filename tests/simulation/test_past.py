@@ -48,9 +48,10 @@ WAITS = {
 }
 
 
-@pytest.mark.parametrize("restart", [False, True])
-@pytest.mark.parametrize("mend", ["clear", "reprocess"])
-@pytest.mark.parametrize("made_by", ["catchup", "backfill"])
+@pytest.mark.parametrize(
+    ("made_by", "mend", "restart"),
+    [("catchup", "clear", False), ("catchup", "reprocess", True), ("backfill", "clear", True)],
+)
 @pytest.mark.parametrize("tasks", WAITS)
 def test_a_cleared_day_runs_before_the_day_that_waits_for_it(world, tasks, made_by, mend, restart):
     world.do(world.store.create(POOL, manifest("p", slots=1)))

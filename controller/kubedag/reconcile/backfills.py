@@ -52,6 +52,7 @@ class _Pass:
         self._asked_at = datetime.fromisoformat(resource.metadata["creationTimestamp"])
         self.spec = parse(BackfillSpec, resource.spec)
         self.status = BackfillStatus.model_validate(resource.status)
+        self._wait: str | None = None
 
     def _set(self, **fields: object) -> None:
         self.status = self.status.model_copy(update=fields)
@@ -116,6 +117,7 @@ class _Pass:
             if not info or not dag or not self._has_room():
                 return False
             if (run := family.rival("", info.logical_date)) and cancels.may_yet_stop(self._shared, run):
+                self._wait = f"it waits for the run {run.name}, whose backfill was cancelled, to stop or go on"
                 return False
             if name := await self._take_up(dag, definition, run_of(family, info), info):
                 self._set(active=self.status.active | {name: info.logical_date})
@@ -186,7 +188,7 @@ class _Pass:
         message += f", {status.mismatched} had a run of another period" if status.mismatched else ""
         message += f", {status.cancelled} cancelled" if status.cancelled else ""
         message += f": {status.problem}" if status.problem else ""
-        message = clip(str(stall) if stall else "the Dag is paused" if "DagPaused" in waits else message)
+        message = clip(str(stall) if stall else "the Dag is paused" if "DagPaused" in waits else self._wait or message)
         only_mismatched = status.state == "failed" and status.mismatched and not status.failed
         reason = stall.reason if stall else rules.MISMATCH if only_mismatched else status.state.title()
         conditions = progress(status.state, reason, message, stalled=stall is not None)

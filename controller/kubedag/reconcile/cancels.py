@@ -15,6 +15,7 @@ from kubedag.model import names
 from kubedag.model.base import Json
 from kubedag.model.kinds import BACKFILL
 from kubedag.model.run import ENDED, DagRunStatus, Request, Result, State
+from kubedag.reconcile.family import Family
 from kubedag.reconcile.records import CANCELLED, RunRecord
 from kubedag.reconcile.shared import Shared
 from kubedag.reconcile.working import Copy
@@ -39,10 +40,18 @@ def _is_abandoned(shared: Shared, run: Json, name: str | None) -> bool:
     return bool(name) and (not backfill or backfill["creationTimestamp"] > run["creationTimestamp"])
 
 
-def is_withdrawn(shared: Shared, run: Json, request: Request | None) -> bool:
-    if not request or not request.backfill:
+def is_withdrawn(shared: Shared, run: Json, request: Request) -> bool:
+    if not request.backfill:
         return False
     return not (backfill := _going(shared, run, request.backfill)) or request_id(backfill) != request.id
+
+
+def is_outdated(shared: Shared, run: Copy, family: Family) -> bool:
+    """Whether a held clear must be made anew. Retention keeps no snapshot for it but the Dag's current one."""
+    if not run.rerun or not run.status.snapshot:
+        return False
+    current = dag.checked.snapshot_name if (dag := family.dag) and dag.checked else None
+    return current != run.status.snapshot.name or is_withdrawn(shared, run.metadata, run.rerun)
 
 
 def may_yet_stop(shared: Shared, run: RunRecord) -> bool:
@@ -89,7 +98,12 @@ def _has_started(board: Board) -> bool:
 def can_wait(run: Copy, request: Request) -> bool:
     """Whether a backfill's clear is all that there is to commit."""
     owes = run.stored.owed_alerts or run.stored.owed_events
-    return bool(request.backfill) and run.status.finished and run.requests == [request] and not owes
+    return (
+        bool(request.backfill and request.use_latest_dag)
+        and run.status.finished
+        and run.requests == [request]
+        and not owes
+    )
 
 
 def is_waiting(run: Copy, board: Board) -> bool:

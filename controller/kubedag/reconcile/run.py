@@ -133,7 +133,7 @@ class RunWorker:
 
     async def _pass(self, record: RunRecord, family: Family) -> datetime | None:
         shared, run = self._shared, self._run
-        if run is None or not run.keep_up(record.body) or cancels.is_withdrawn(shared, run.metadata, run.rerun):
+        if run is None or not run.keep_up(record.body) or cancels.is_outdated(shared, run, family):
             family.starting.discard(self._uid)
             self._run = run = await loading.load(shared, record, live=self._loads > 0)
             self._loads, self._swept = self._loads + 1, False
