@@ -25,7 +25,7 @@ def warnings(manifest: Manifest, plans: Mapping[tuple[str, str], Plan]) -> Itera
     """Only for cron lines. Where a duration's dates fall depends on when its Dag was applied."""
     if not (plan := plans.get((manifest.namespace, manifest.dag_id))):
         return
-    waits = [(node, wait.task) for node in plan.nodes.values() if (wait := node.task.wait_for) and wait.task]
+    waits = [(node, block.task) for node in plan.nodes.values() if (block := node.task.wait_for) and block.task]
     if not waits or not _has_cron_line(plan):
         return
     own = timetable_for(plan.spec)
