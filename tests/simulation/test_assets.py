@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from kubedag.model import limits, names
@@ -226,3 +228,30 @@ def test_a_delivery_that_is_cut_short_goes_on_where_it_stopped(world, monkeypatc
     unpause(world)
     ids = [each["id"] for run in world.runs("consumer") for each in run["spec"]["assetEvents"]]
     assert len(ids) == len(set(ids)) == 500
+
+
+@pytest.mark.parametrize("seed", range(12, 12 + int(os.environ.get("ASSET_SEEDS", "4"))))
+def test_no_event_is_lost_or_doubled_in_a_storm_with_tiny_caps(world, monkeypatch, seed):
+    monkeypatch.setattr(limits, "LISTED_EVENTS", 3)
+    monkeypatch.setattr(limits, "RUN_EVENTS", 5)
+    paused_consumer(world, any=["a", "b"])
+    world.dag("eager", {"id": "see", "empty": {}}, assets={"all": ["a", "b"]})
+    world.dag("many", work("each", expand={"x": list(range(7))}, outlets=["a", "b"]))
+    world.wait(1)
+    world.pick.seed(seed)
+    world.stormy, world._fault_rate = True, 0.15
+    for turn in range(5):
+        world.trigger("many", f"run-{turn}")
+        world.edit(DAG, "consumer", paused=world.pick.random() < 0.7)
+        world.wait(world.pick.choice([1, 20, 90]))
+    world.stormy = False
+    world.wait(300)
+    world.restart()
+    unpause(world)
+    made = sum(world.status(f"run-{turn}")["counts"].get("success", 0) for turn in range(5))
+    for uri in "ab":
+        assert numbers(world, uri) == [*range(1, made + 1)], consumed(world)
+    # With `all`, the last events of one asset may still wait for the other.
+    seen = [sorted(numbers(world, uri, "eager")) for uri in "ab"]
+    assert all(each == [*range(1, len(each) + 1)] for each in seen)
+    assert max(map(len, seen)) == made > 20

@@ -39,7 +39,9 @@ async def consume(
     before = cursors()
     fresh = updated(before)
     if _holds({"all": condition.all, "any": condition.any}, fresh) and family.has_room(dag):
-        name = f"{names.run_prefix(dag.dag_id)}-{names.digest(*sorted((family.consumed | before).items()))}"
+        # As text, since the repr of a time depends on what parsed it.
+        marks = sorted(f"{uri} {stamp(at)}" for uri, at in (family.consumed | before).items())
+        name = f"{names.run_prefix(dag.dag_id)}-{names.digest(*marks)}"
         events = _for_one_run([await _waiting(shared, namespace, uri, since) for uri, since in fresh.items()])
         spec = {
             "runType": "asset_triggered",
