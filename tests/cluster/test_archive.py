@@ -4,12 +4,13 @@ import asyncio
 import json
 import shutil
 from contextlib import asynccontextmanager
+from datetime import timedelta
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 from yarl import URL
 
-from kubedag.archive import backlog, copier, returning, trail
+from kubedag.archive import backlog, copier, returning, trail, tries
 from kubedag.archive.direct import Direct
 from kubedag.archive.history import Health
 from kubedag.archive.store import Archive
@@ -95,8 +96,8 @@ def test_an_archived_run_reads_and_clears_as_a_live_one(ns, recorder):
         (found,) = await finding.recent_runs(place, None, 5)
         return await view(place), [(await logs.window(place, found, "Après", each)).data for each in (1, 2)]
 
-    seen, tries = ask(ns, again)
-    assert tries == [b"9000\n", b"9000\n"]
+    seen, logged = ask(ns, again)
+    assert logged == [b"9000\n", b"9000\n"]
     assert [key for key, cell in seen["summary"].items() if cell != live["summary"][key]] == ["Après"]
 
 
@@ -294,6 +295,34 @@ def test_a_log_is_whole_after_its_node_has_rotated_it(ns, recorder, tmp_path):
     *lines, last = log_of(archive, finished, "a").splitlines()
     assert [line.lstrip(b"0") for line in lines if not line.startswith(b"[kubedag]")][:50] == kept[:50]
     assert last.startswith(b"[kubedag] Lines may be missing here")
+
+
+def test_a_log_that_was_rotated_before_anyone_read_it_says_so(ns, recorder, tmp_path, monkeypatch):
+    """The copier comes only after the end, and takes the try for one too short to be in doubt."""
+    monkeypatch.setattr(tries, "UNFOLLOWED", timedelta(hours=1))
+    held = recorder.bash("a", hold=True)
+    loud = held | {"bash": f"echo start; printf '%010000d\\n' $(seq 1100); (\n{held['bash']}\n); echo end"}
+    ns.dag([loud, {"id": "whole", "bash": "printf 'row %s\\r\\n' $(seq 5000); printf end"}])
+    run, archive = ns.trigger(), Archive(str(tmp_path))
+    recorder.started("a")
+    pod = ns.wait_for_task(run, "a", state="running")["pod"]
+    ns.wait(lambda: ns.kubectl("logs", pod, "--limit-bytes=5").stdout != "start", "the kubelet to rotate the log")
+    recorder.release()
+    finished = ns.finish(run)
+
+    async def from_the_node(place, key):
+        place = finding.Place(place.api, ns.name)
+        return b"".join([each async for each in logs.read(place, finished, key, 1, follow=False, on_wait=print)])
+
+    def steps(*_):
+        ns.wait(lambda: all(archive.attempts(ns.name, finished["metadata"]["uid"], key) for key in live), "the copy")
+
+    live = {key: ask(ns, lambda place, key=key: from_the_node(place, key)) for key in ("a", "whole")}
+    assert live["a"].splitlines()[-1].startswith(b"[kubedag] Lines are missing")
+    assert live["whole"].split()[-2:] == [b"5000", b"end"]
+    monkeypatch.setattr(backlog.Mark, "of", lambda _: backlog.Mark())  # the cluster's own server may have marked it
+    with_own_copier(ns, archive, steps)
+    assert {key: log_of(archive, finished | {"archived": True}, key) for key in live} == live
 
 
 def test_a_run_that_looks_back_brings_its_previous_one(ns):

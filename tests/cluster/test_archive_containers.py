@@ -2,7 +2,7 @@
 
 from tests.cli.offline import called_in
 from tests.support.archives import retire
-from tests.support.manifests import name_of
+from tests.support.manifests import name_of, tasks
 
 USER = {"runAsUser": 1000}
 
@@ -31,6 +31,7 @@ def test_every_container_has_its_log(ns, server):
     ]
     run = ns.run(work)
     name, reader = name_of(run), ns.account("reader", "kubedag-operate")
+    assert '"migrate" ended with code 3' in tasks(run)["stopped"]["message"]
 
     def logs(*words, code=0):
         return called_in(reader, "logs", name, *words, code=code)

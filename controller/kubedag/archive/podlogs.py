@@ -4,12 +4,13 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing
 from datetime import timedelta
 
-from kubedag.archive.resuming import Cursor
+from kubedag.archive.resuming import GAP, Cursor
 from kubedag.cluster.api import Api
 from kubedag.model import containers, limits, names
 from kubedag.model.base import Json
 from kubedag.reconcile.ports import ApiError, NotFound
 from kubedag.render.reports import FRAME_PREFIX
+from kubedag.runtime import report
 
 RESTARTED = "the container was started again, and the node keeps only its latest logs"
 _LONGEST_LINE = 64 * limits.KIB
@@ -59,6 +60,25 @@ async def whole(api: Api, pod: Json, container: str) -> AsyncGenerator[bytes, No
 
 def is_gone(error: ApiError) -> bool:
     return isinstance(error, NotFound) or error.code == 400
+
+
+async def checked(chunks: AsyncGenerator[bytes, None], pod: Json, container: str) -> AsyncGenerator[bytes, None]:
+    """A log from its start, and then a word if it has less than our wrapper wrote, and does not say so yet."""
+    ended = containers.status_of(pod, container).get("state", {}).get("terminated", {})
+    lines, size = report.written(ended.get("message", ""))
+    found_lines, found_size, last, said = 0, 0, b"\n", False
+    async with aclosing(chunks):
+        async for chunk in chunks:
+            found_lines, found_size = found_lines + chunk.count(b"\n"), found_size + len(chunk)
+            last, said = chunk[-1:] or last, said or GAP.encode() in chunk
+            yield chunk
+    # A runtime may drop the \r of each \r\n.
+    if not said and (found_lines < lines or found_size + found_lines < size):
+        note = (
+            f"[kubedag] Lines are missing from this log, as a rule at its start: the task wrote {size:,} bytes, "
+            f"and its node had only {found_size:,} left when they were read.\n"
+        )
+        yield note.encode() if last == b"\n" else f"\n{note}".encode()
 
 
 async def without_frames(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes, None]:

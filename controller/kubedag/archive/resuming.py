@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 
 from kubedag.model import limits
 
+GAP = "[kubedag] Lines may be missing here"
 ROTATED = "the node rotated this log, or may have, before kubedag-server had read this far"
 _STAMP = re.compile(r"\n(\d{4}-\d\d-\d\dT[\d:.]{18}(?:Z|[+-]\d\d:\d\d)) ")
 _LONGEST_LINE = 64 * limits.KIB
@@ -37,7 +38,7 @@ class Cursor:
 
     def gap(self, cause: str) -> str:
         """A line for the log itself."""
-        line, self.last = ("" if self.last == "\n" else "\n") + f"[kubedag] Lines may be missing here: {cause}.\n", "\n"
+        line, self.last = ("" if self.last == "\n" else "\n") + f"{GAP}: {cause}.\n", "\n"
         return line
 
 

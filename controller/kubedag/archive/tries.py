@@ -115,9 +115,11 @@ class Tries:
         simple = podlogs.ran_briefly(body, container, UNFOLLOWED) or containers.restarts(body, container)
         try:
             if not trail or (not trail.parts and simple):
-                return await self._save(path, podlogs.whole(self._api, body, container))
-            await trail.read(self._api, origin, body, follow=False, watched=watched)
-            return await self._save(path, trail.text(body))
+                text = podlogs.whole(self._api, body, container)
+            else:
+                await trail.read(self._api, origin, body, follow=False, watched=watched)
+                text = trail.text(body)
+            return await self._save(path, podlogs.checked(text, body, container))
         except Unanswered as error:
             if error.code in (0, 503, 504) or "dial" in str(error):  # else it answered, and may have other logs
                 self._silent[node] = time.monotonic() + NODE_PAUSE_SECONDS

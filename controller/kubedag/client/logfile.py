@@ -72,9 +72,11 @@ class Log:
     ) -> AsyncGenerator[bytes, None]:
         """The query is for a pod, whose log may go on past `end`."""
         if self.attempt.live:
-            first = start
+            first, chunks = start, self._live(query, start)
+            if not (query or start):
+                chunks = podlogs.checked(chunks, self.attempt.pod, self.container)
             try:
-                async with aclosing(self._live(query, start)) as chunks:
+                async with aclosing(chunks):
                     async for chunk in podlogs.without_frames(chunks):
                         start += len(chunk)
                         yield chunk

@@ -10,7 +10,7 @@ from kubedag.model.base import Json, carry_times, stamp
 from kubedag.model.dag import DagStatus
 from kubedag.model.kinds import DAG
 from kubedag.model.problems import Invalid, Problem
-from kubedag.reconcile import consumers
+from kubedag.reconcile import caused, consumers
 from kubedag.reconcile.cancels import may_yet_stop
 from kubedag.reconcile.family import Family
 from kubedag.reconcile.records import Checked, DagRecord, Key, RunRecord
@@ -144,7 +144,7 @@ async def _report_lateness(
             since = max(status.last_late or born, due)
             period = {"start": stamp(since), "end": stamp(deadline)}
             spec = {"runType": "late", "runAfter": stamp(max(due, born)), "dataInterval": period}
-            await shared.create_run(dag, f"{names.run_prefix(dag.dag_id)}-late-{names.digest(deadline)}", spec)
+            await caused.create_run(shared, dag, f"{names.run_prefix(dag.dag_id)}-late-{names.digest(deadline)}", spec)
             status = status.model_copy(update={"last_late": deadline})
     return status, None
 

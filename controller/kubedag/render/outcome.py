@@ -178,10 +178,10 @@ def _interference(pod: Json, status: Json, base: Outcome, killed: str | None) ->
 
 
 def _not_run(status: Json, base: Outcome) -> Outcome:
-    for each in status.get("initContainerStatuses") or ():
-        if (ended := _state(each, "terminated")) and ended.get("exitCode"):
-            if each["name"] == names.VARIABLES_CONTAINER and ended.get("message"):
-                return failed(base, "VariableInSecret", ended["message"])
+    # From the last, since a sidecar before it is stopped because that one failed.
+    for each in reversed(status.get("initContainerStatuses") or ()):
+        ended = _state(each, "terminated")
+        if ended and ended.get("exitCode") and ended.get("reason") != "ContainerStatusUnknown":
             how = f"code {ended['exitCode']} ({ended.get('reason', 'Error')})"
             message = f'the init container "{each["name"]}" ended with {how}. Its log may say why.'
             return failed(base, "InitContainerFailed", message)

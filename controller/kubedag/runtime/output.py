@@ -8,6 +8,8 @@ import threading
 import time
 from collections import deque
 
+from kubedag.runtime import report
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
@@ -34,7 +36,7 @@ class Log:
 
     def __init__(self) -> None:
         self._recent: deque[tuple[int, int]] = deque()
-        self._bytes = 0
+        self._bytes = self._all_lines = self._all_bytes = 0
 
     def write(self, pieces: Iterable[bytes]) -> None:
         with open(1, "wb", closefd=False) as output:
@@ -43,8 +45,13 @@ class Log:
                 output.flush()
                 self._recent.append((len(data), data.count(b"\n")))
                 self._bytes += len(data)
+                self._all_lines, self._all_bytes = self._all_lines + self._recent[-1][1], self._all_bytes + len(data)
                 while self._bytes - self._recent[0][0] > _IN_FLIGHT_BYTES:
                     self._bytes -= self._recent.popleft()[0]
+
+    def report_size(self) -> None:
+        if self._all_bytes > _QUIET_BYTES:
+            report.add_written(self._all_lines, self._all_bytes)
 
     def linger(self) -> None:
         """Gives the runtime time to write the log's end. shell/report.sh does the same.

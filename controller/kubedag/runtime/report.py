@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 MARK = "kubedag:1"
+WROTE = "wrote="
 FRAME = "::kubedag-xcom "
 FRAME_WIDTH = 3000
 RETURN_VALUE = "return_value"
@@ -28,8 +29,22 @@ def write(payload: bytes, *words: str) -> None:
 def split(message: bytes) -> tuple[bytes, list[str]]:
     """The payload and the words of the mark. There are no words if there is no mark."""
     payload, _, last = message.rpartition(b"\n")
-    words = last.decode(errors="replace").split(" ")
+    words = last.decode(errors="replace").partition(f" {WROTE}")[0].split(" ")
     return (payload, words[1:]) if words[0] == MARK else (message, [])
+
+
+def add_written(lines: int, size: int) -> None:
+    """After the mark, if there is one. Nothing else can tell a reader that a node has rotated the log's start away."""
+    with open(path(), "r+b") as file:
+        if split(file.read())[1]:
+            file.write(f" {WROTE}{lines},{size}".encode())
+
+
+def written(message: str) -> tuple[int, int]:
+    """The lines and bytes that the log has at least."""
+    lines, _, size = message.rpartition("\n")[2].partition(f" {WROTE}")[2].partition(",")
+    known = split(message.encode(errors="replace"))[1] and all(n.isdecimal() and len(n) < 20 for n in (lines, size))
+    return (int(lines), int(size)) if known else (0, 0)
 
 
 def too_large(size: int, limit: int) -> str:

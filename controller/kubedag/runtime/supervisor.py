@@ -72,6 +72,7 @@ def supervise() -> NoReturn:
     log.linger()
     if stopped:
         report.write(b"", "stopped")
+    log.report_size()
     os._exit(signals.STOPPED if stopped else code)
 
 

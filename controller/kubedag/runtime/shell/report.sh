@@ -28,7 +28,13 @@ last_line() {
 
 set -- $(wc -lc <"$kd_tmp/end")
 lines=$1 size=$2
-[ $size -le 4096 ] || linger $lines
+if [ $size -gt 4096 ]; then
+  linger $lines
+  # A reader of the log compares these with what the node still has.
+  await $kd_counter
+  set -- $(cat "$kd_tmp/wrote")
+  kd_wrote=${2:+$1,$2}
+fi
 [ -z "$kd_stopped" ] || leave 143
 [ $status != unfinished ] || fail LeftRunning 'what the script left running was still at work after 10 minutes. End the script with "wait".'
 [ $status = 0 ] || { : >"$kd_out"; mark exit; leave $status; }

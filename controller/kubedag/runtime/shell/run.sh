@@ -8,15 +8,17 @@ trap '' TERM PIPE
 kd_window=$((${KUBEDAG_XCOM_LINE:-262144} + 4096))
 tail -c $kd_window <"$kd_tmp/copy" >"$kd_tmp/end" &
 kd_tail=$!
+wc -lc <"$kd_tmp/count" >"$kd_tmp/wrote" &
+kd_counter=$!
 if [ -n "$kd_mask" ]; then
-  tee "$kd_tmp/copy" <"$kd_tmp/masked" &
+  tee "$kd_tmp/copy" "$kd_tmp/count" <"$kd_tmp/masked" &
   kd_ours=$!
   mask <"$kd_tmp/all" >"$kd_tmp/masked" &
 else
-  tee "$kd_tmp/copy" <"$kd_tmp/all" &
+  tee "$kd_tmp/copy" "$kd_tmp/count" <"$kd_tmp/all" &
   kd_ours=
 fi
-kd_copier=$! kd_ours="$kd_ours $! $kd_tail"
+kd_copier=$! kd_ours="$kd_ours $! $kd_tail $kd_counter"
 (read -r code; read -r _; exit "${code:-137}") <"$kd_tmp/status" &
 kd_status=$!
 exec 3>"$kd_tmp/all" 4>"$kd_tmp/status"

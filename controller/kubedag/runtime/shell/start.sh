@@ -2,11 +2,12 @@
 # render/wrapper.py joins the files of this folder that a task needs, and drops the lines that start with "#".
 # $0 is the task's id and $1 its script.
 # What is set before the script starts is named kd_*, or it would replace a variable of the task's environment.
-kd_out=$KUBEDAG_XCOM_PATH kd_stopped= kd_tmp= kd_session_file= kd_repeat= kd_mask= kd_linger=
+kd_out=$KUBEDAG_XCOM_PATH kd_stopped= kd_tmp= kd_session_file= kd_repeat= kd_mask= kd_linger= kd_wrote=
 mark() { printf '\nkubedag:1 %s' "$*" >>"$kd_out"; }
 leave() {
   [ -z "$kd_linger" ] || sleep $kd_linger 2>/dev/null || sleep 1
   [ -z "$kd_stopped" ] || { : >"$kd_out"; mark stopped; set -- 143; }
+  [ -z "$kd_wrote" ] || printf ' wrote=%s' $kd_wrote >>"$kd_out"
   [ -z "$kd_tmp" ] || rm -rf "$kd_tmp" "$kd_session_file"
   exit "$1"
 }
@@ -27,7 +28,7 @@ trap stop TERM INT
 for kd_place in "${TMPDIR:-/tmp}" /tmp /dev/shm; do
   kd_tmp=$(mktemp -d "$kd_place/kubedag-XXXXXX" 2>/dev/null) && break
 done
-[ -n "$kd_tmp" ] && mkfifo "$kd_tmp/all" "$kd_tmp/masked" "$kd_tmp/copy" "$kd_tmp/status" ||
+[ -n "$kd_tmp" ] && mkfifo "$kd_tmp/all" "$kd_tmp/masked" "$kd_tmp/copy" "$kd_tmp/count" "$kd_tmp/status" ||
   fail NoScratchSpace "a bash task needs mktemp, mkfifo and a folder to write in. Use another image, or a container task."
 export KUBEDAG_TMP="$kd_tmp"
 kd_session_file=${KUBEDAG_LOCAL_SESSION_FILE:-$kd_tmp/session}
