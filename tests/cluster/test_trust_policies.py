@@ -1,6 +1,5 @@
 """No borrowed rights: each admission policy and role, tried with a real account that lacks the right."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,7 +7,7 @@ import pytest
 
 from kubedag.client import trigger
 from kubedag.model import names
-from kubedag.model.kinds import DAG_RUN, OURS
+from kubedag.model.kinds import OURS
 from kubedag.model.schema import structural
 from tests.support.api import ApiError, Json
 from tests.support.cluster import Cluster
@@ -303,15 +302,15 @@ def test_no_fixed_field_can_be_changed_added_or_removed(ns, kind):
         try:
             account.patch(kind.name, target, {"spec": {name: value}}, dryRun="All")
         except ApiError as error:
-            assert re.search("cannot change|only requests can change", str(error))  # noqa: PT017
+            assert f"{name} cannot change" in str(error)  # noqa: PT017
             return False
         return True
 
     for name, (first, second) in values.items():
         optional = [("least", first), ("most", None)] if name not in schema["required"] else []
         for target, value in (("most", second), *optional):
-            assert changes(ns, target, name, value) == (name in kind.changeable), (name, value)
-            assert changes(user, target, name, value) == (name in kind.changeable and kind is not DAG_RUN), name
+            for account in (ns, user):
+                assert changes(account, target, name, value) == (name in kind.changeable), (name, value)
         assert changes(user, "most", name, first)
 
 
