@@ -85,7 +85,7 @@ def test_pull_and_push(run):
         ("import os\nos._exit(0)", "failed", "Incomplete", False, "did not report"),
         ("import os\nos.kill(os.getpid(), 9)", "failed", "Error", False, "137"),
         ("return object()", "failed", "InvalidXCom", False, "is not JSON"),
-        ("return float('nan')", "failed", "InvalidXCom", False, "is not JSON"),
+        ("return chr(0xD800)", "failed", "InvalidXCom", False, "is not JSON"),
         ("return 'x' * 300000", "failed", "XComTooLarge", False, "300002 bytes, past the limit of 262144"),
         ("return ti.xcom_pull('far')", "failed", "XComMissing", False, "xcomsFrom"),
     ],

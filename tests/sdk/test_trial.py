@@ -64,7 +64,7 @@ def states(run):
         ("teardowns", {"job.destroy": "cluster-1 is gone"}),
         ("own_operators", {"one": "Hi, Cy", "each": ["Hi, Ada", "Hi, Bo"]}),
         ("arguments", {"größe": [5, "2026-02-28", "Sales"], "show": "5 Sales"}),
-        ("branching", {"pick": ["left"], "open": True}),
+        ("branching", {"pick": ("left",), "open": True}),
     ],
 )
 def test_a_twin_gives_its_results(name, expected):

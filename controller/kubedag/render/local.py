@@ -45,7 +45,7 @@ def as_process(launch: Launch, folder: Path, secrets: Iterable[Json] = ()) -> Pr
     message_path = folder / "return.json"
     (folder / "tmp").mkdir(parents=True, exist_ok=True)
     message_path.write_bytes(b"")
-    moved = {XCOM_PATH: str(message_path), **_mount(pod, data, folder)}
+    moved = {XCOM_PATH: str(message_path), **_mount(pod, launch.config_maps, folder)}
     paths = re.compile("|".join(map(re.escape, moved)))
 
     def move(text: str) -> str:
@@ -115,8 +115,14 @@ def _expand(text: str, env: dict[str, str]) -> str:
     return re.sub(r"\$\$|\$\(([^)]*)\)", lambda match: "$" if match[1] is None else env.get(match[1], match[0]), text)
 
 
-def _mount(pod: Json, data: dict[str, dict[str, str]], folder: Path) -> dict[str, str]:
+def _contents(config_map: Json) -> dict[str, bytes]:
+    texts = {key: str(text).encode() for key, text in (config_map.get("data") or {}).items()}
+    return texts | {key: base64.b64decode(text) for key, text in (config_map.get("binaryData") or {}).items()}
+
+
+def _mount(pod: Json, config_maps: Iterable[Json], folder: Path) -> dict[str, str]:
     """Writes out the volumes that come from the launch's own ConfigMaps, and says where each went."""
+    data = {each["metadata"]["name"]: _contents(each) for each in config_maps}
     volumes = {each["name"]: each for each in pod["spec"].get("volumes", ())}
     moved = {}
     for mount in pod["spec"]["containers"][0].get("volumeMounts", ()):
@@ -126,6 +132,6 @@ def _mount(pod: Json, data: dict[str, dict[str, str]], folder: Path) -> dict[str
                 for item in config_map["items"]:
                     target = folder / mount["name"] / item["path"]
                     target.parent.mkdir(parents=True, exist_ok=True)
-                    target.write_bytes(data[config_map["name"]][item["key"]].encode())
+                    target.write_bytes(data[config_map["name"]][item["key"]])
                     target.chmod(0o755)
     return moved

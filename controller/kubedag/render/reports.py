@@ -7,6 +7,7 @@ import json
 import re
 from dataclasses import replace
 from datetime import timedelta
+from typing import Any
 
 import orjson
 
@@ -15,7 +16,7 @@ from kubedag.engine.sighting import Outcome
 from kubedag.model import limits
 from kubedag.model.problems import clip
 from kubedag.model.run import RETURN_VALUE, State
-from kubedag.runtime import report, store
+from kubedag.runtime import report, store, tagged
 
 # A frame has at most 117 lines. The rest is room for what a dying process still writes.
 TAIL_LINES = 1000
@@ -52,7 +53,7 @@ def with_xcoms(outcome: Outcome, payload: str, form: str, flags: str) -> Outcome
     try:
         xcom = _decode(payload, form, flags)
         values = {key: orjson.loads(text) for key, text in xcom.items()}
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         message = f"return.json is not JSON: {error}. Write one JSON value to it; a string needs its quotes."
         return failed(outcome, "InvalidXCom", message)
     # A last line of exactly the limit gains its quotes.
@@ -60,14 +61,30 @@ def with_xcoms(outcome: Outcome, payload: str, form: str, flags: str) -> Outcome
         return _unfit(outcome, form, "XComTooLarge", report.too_large(size, limits.XCOM_BYTES))
     returned = values.get(RETURN_VALUE)
     if "split" in flags and returned is not None:
-        kind = returned.get("type") if store.is_reference(returned) else type(returned).__name__
+        # Read again, since orjson rounds integers past 64 bits.
+        entries = tagged.entries(json.loads(xcom[RETURN_VALUE]))
+        kind = _kind(returned) if entries is None or store.is_reference(returned) else "dict"
         if kind != "dict":
             message = f"multipleOutputs needs a map, and the task returned a {kind}. Return a map, or remove it."
             return failed(outcome, "InvalidXCom", message)
-        if not store.is_reference(returned):
-            # orjson rounds integers past 64 bits.
-            xcom |= {key: _text(value) for key, value in json.loads(xcom[RETURN_VALUE]).items() if key != RETURN_VALUE}
+        if entries and not store.is_reference(returned):
+            xcom |= {key: _text(value) for key, value in entries.items() if key != RETURN_VALUE}
     return replace(outcome, xcom=xcom, in_log=None, last_line=form == "text")
+
+
+def _kind(value: Any) -> str:
+    if store.is_reference(value):
+        return str(value.get("type"))
+    return str(value[tagged.TAG]) if tagged.is_tagged(value) else type(value).__name__
+
+
+def _escaped(text: str) -> str:
+    """What a container or a script writes is plain JSON, even where it looks like a tag or a reference."""
+    if "$" not in text and "\\u0024" not in text:
+        return text
+    orjson.loads(text)  # it refuses NaN
+    value = json.loads(text)
+    return text if (escaped := tagged.encode(value)) == value else _text(escaped)
 
 
 def _decode(payload: str, form: str, flags: str) -> dict[str, str]:
@@ -76,7 +93,7 @@ def _decode(payload: str, form: str, flags: str) -> dict[str, str]:
         return {str(orjson.loads(key)): text for key, _, text in lines}
     if form == "text" and (payload.strip() or "branch" not in flags):
         return {RETURN_VALUE: _text(payload.rstrip())}
-    return {RETURN_VALUE: payload.strip()} if form == "json" and payload.strip() else {}
+    return {RETURN_VALUE: _escaped(payload.strip())} if form == "json" and payload.strip() else {}
 
 
 def complete(outcome: Outcome, log_tail: bytes) -> Outcome:

@@ -12,8 +12,8 @@ from importlib import resources
 
 from kubedag.engine.plan import Plan
 from kubedag.model import limits, names
+from kubedag.model.dag import DagSpec
 from kubedag.render.parcels import Parcel
-from kubedag.runtime.scripts import cleaned
 
 
 @cache
@@ -38,46 +38,60 @@ def runtime(airflow: bool = False) -> Parcel:
 
 
 class Files:
-    """`spec.files`, in the form that each kind of task takes."""
+    """`spec.files` and `spec.binaryFiles`, in the form that each kind of task takes."""
 
-    def __init__(self, files: dict[str, str]) -> None:
-        self._files = {path: cleaned(text) if path.endswith((".sh", ".bash")) else text for path, text in files.items()}
-        self._tops = {path.partition("/")[0] for path in files}
+    def __init__(self, spec: DagSpec) -> None:
+        self._spec = spec
+        self._paths = {*spec.files, *spec.binary_files}
+        self._tops = {path.partition("/")[0] for path in self._paths}
+
+    @cached_property
+    def _contents(self) -> dict[str, str | bytes]:
+        return {**self._spec.files, **{path: base64.b64decode(text) for path, text in self._spec.binary_files.items()}}
 
     @cached_property
     def as_json(self) -> Parcel:
-        return Parcel(json.dumps(self._files, ensure_ascii=False))
+        binary = {path: {"base64": text} for path, text in self._spec.binary_files.items()}
+        return Parcel(json.dumps({**self._spec.files, **binary}, ensure_ascii=False))
 
     @cached_property
     def as_script(self) -> Parcel:
-        folders = sorted({posixpath.dirname(path) for path in self._files} - {""})
+        folders = sorted({posixpath.dirname(path) for path in self._paths} - {""})
         lines = [f"mkdir -p {shlex.quote(f'./{folder}')}" for folder in folders]
-        lines += [f"printf %s {shlex.quote(text)} >{shlex.quote(f'./{path}')}" for path, text in self._files.items()]
+        lines += [f"{_printing(data)} >{shlex.quote(f'./{path}')}" for path, data in self._contents.items()]
         return Parcel("\n".join(lines))
 
     @cached_property
-    def as_config_maps(self) -> dict[str, dict[str, str]]:
+    def as_config_maps(self) -> dict[str, dict[str, str | bytes]]:
         """In batches that each fit a ConfigMap, by their digests."""
-        batches: list[dict[str, str]] = [{}]
-        size = 0
-        for path, text in self._files.items():
-            size += len(text.encode()) + 10
-            if size > limits.MIB and batches[-1]:
+        batches: list[dict[str, str | bytes]] = [{}]
+        total = 0
+        for path, data in self._contents.items():
+            size = len(data.encode() if isinstance(data, str) else data) + 10
+            if total + size > limits.MIB and batches[-1]:
                 batches.append({})
-                size = len(text.encode()) + 10
-            batches[-1][path] = text
-        return {names.digest(json.dumps(batch), length=52): batch for batch in batches}
+                total = 0
+            batches[-1][path], total = data, total + size
+        return {names.digest(json.dumps(batch, default=bytes.hex), length=52): batch for batch in batches}
 
     def named_in(self, texts: Iterable[object]) -> bool:
         """Whether one of the words is a shipped file, or a path into a shipped folder."""
         words = (word.removeprefix("./") for text in texts for word in re.findall(r"[\w./-]+", str(text)))
-        return any(word in self._files or ("/" in word and word.partition("/")[0] in self._tops) for word in words)
+        return any(word in self._paths or ("/" in word and word.partition("/")[0] in self._tops) for word in words)
 
     def has_module(self, module: str) -> bool:
         path = module.replace(".", "/")
-        return not self._files.keys().isdisjoint((module, f"{path}.py", f"{path}/__init__.py"))
+        return not self._paths.isdisjoint((module, f"{path}.py", f"{path}/__init__.py"))
+
+
+def _printing(data: str | bytes) -> str:
+    """A command of any shell that prints it. An image need not have `base64`."""
+    if isinstance(data, str):
+        return f"printf %s {shlex.quote(data)}"
+    escaped = re.sub(rb"[^A-Za-z0-9 ]", lambda byte: b"\\%03o" % byte[0][0], data)
+    return f"printf '{escaped.decode()}'"
 
 
 @lru_cache(16)
 def files_of(plan: Plan) -> Files:
-    return Files(plan.spec.files)
+    return Files(plan.spec)

@@ -144,7 +144,7 @@ class Work:
                 path = self._path("container", name)
                 words = fill(written, path, self.rendered)
                 self.main[name] = [fit_argument(word, (*path, index)) for index, word in enumerate(words)]
-        if self.context.plan.spec.files:
+        if self.context.plan.spec.has_files:
             files = shipping.files_of(self.context.plan)
             self.delivery.set("KUBEDAG_FILES", FILES_FOLDER)
             for digest, batch in files.as_config_maps.items():
@@ -192,7 +192,7 @@ class Work:
         if not self.delivery.fits_inline(len(script.encode())):
             self.delivery.send("script", Parcel(script))
             script = ""
-        if self.context.plan.spec.files:
+        if self.context.plan.spec.has_files:
             files = shipping.files_of(self.context.plan)
             self._ship_files(files.as_script, files.named_in([source]))
         if pushes(self.attempt.node.task):
@@ -265,7 +265,7 @@ class Work:
             "arguments": text,
             "item": dict(self.attempt.item or {}) if own_code else {},
             "push": pushes(node.task),
-            "typed": own_code and not chooses(node.task),  # the operator must read a choice
+            "typed": own_code,
             "tag": marker,
             "sensor": node.task.sensor is not None,
             "continuation": self.attempt.continuation,
@@ -280,7 +280,7 @@ class Work:
         self.delivery.send("call", Parcel(json.dumps(call, ensure_ascii=False, separators=(",", ":"))))
         for name, parcel in shared.items():
             self.delivery.send(name, parcel)
-        if context.plan.spec.files and with_files:
+        if context.plan.spec.has_files and with_files:
             files = shipping.files_of(context.plan)
             self._ship_files(files.as_json, files.has_module(target.partition(":")[0]))
         self._ship_runtime()

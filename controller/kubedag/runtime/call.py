@@ -6,7 +6,7 @@ import json
 import os
 import sys
 
-from kubedag.runtime import context, lookup, store, variables, waiting
+from kubedag.runtime import classes, context, lookup, store, variables, waiting
 from kubedag.runtime.errors import Refusal
 from kubedag.runtime.inputs import Inputs, unpack
 from kubedag.runtime.report import RETURN_VALUE
@@ -42,7 +42,7 @@ class Call:
         self._pushed: dict[str, Pushed] = {}
         self.context = context.Context(self.spec["facts"], self.find, _parse_date)
         self.context.extras = {
-            "continuation": lambda: json.loads(self.spec.get("continuation") or "null"),
+            "continuation": lambda: parse_value(self.spec.get("continuation") or "null"),
             "var": variables.var,
             "conn": variables.conn,
             "macros": lambda: __import__("kubedag.runtime.macros", fromlist=["ds_add"]),
@@ -75,6 +75,7 @@ class Call:
         """Read once the task's code is loaded, which may define its classes."""
         item = {name: parse_value(text) for name, text in self.spec["item"].items()}
         spread = item.pop("**", {})
+        spread = classes.attributes(spread) if hasattr(spread, "__dataclass_fields__") else spread
         if not isinstance(spread, dict):
             raise Refusal("InvalidMapping", f"expandKwargs needs maps, and this item is a {type(spread).__name__}.")
         return {**spread, **item}
@@ -87,6 +88,7 @@ class Call:
     def _call(
         self, function: Callable[..., Any], callback: bool, takes_item: bool = True, overriding: Container[str] = ()
     ) -> dict[str, Any]:
+        classes.running = getattr(function, "__qualname__", "")
         args, kwargs = json.loads(self.spec["arguments"], object_hook=self._revive)
         self.context.item = self.item()
         if callback and self._wants_context(function, len(args), kwargs):
@@ -103,8 +105,6 @@ class Call:
             return result
 
         result = waiting.poke(once) if self.spec.get("sensor") else once()
-        if not self.spec["typed"] and type(result).__name__ == "Decimal" and not result:
-            result = 0  # a short circuit's choice travels as plain JSON, where "0" would be true
         if result is not None and self.spec["push"]:
             self.context.pushed[RETURN_VALUE] = result
         return self.context.pushed
@@ -144,16 +144,16 @@ class Call:
         return {**{name: self.context.get(name) for name in wanted}, **items, **kwargs}
 
     def _revive(self, value: dict[str, Any]) -> Any:
-        tagged = value.get(self.spec["tag"])
-        if tagged is None:
+        marked = value.get(self.spec["tag"])
+        if marked is None:
             return store.resolve(value)
-        if tagged[0] == "output":
-            return self.find(tagged[1]).whole(tagged[2])
+        if marked[0] == "output":
+            return self.find(marked[1]).whole(marked[2])
         import datetime
 
-        if tagged[0] == "timedelta":
-            return datetime.timedelta(seconds=tagged[1])
-        return datetime.date.fromisoformat(tagged[1]) if tagged[0] == "date" else _parse_date(tagged[1])
+        if marked[0] == "timedelta":
+            return datetime.timedelta(seconds=marked[1])
+        return datetime.date.fromisoformat(marked[1]) if marked[0] == "date" else _parse_date(marked[1])
 
     def find(self, task_id: str) -> Pushed:
         if task_id not in self._pushed:

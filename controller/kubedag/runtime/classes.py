@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import sys
+from collections import OrderedDict, namedtuple
+from contextlib import suppress
+from functools import lru_cache
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,7 +13,7 @@ if TYPE_CHECKING:
 
 running = ""
 """The qualified name of the task's function. No other task has the classes that are defined inside it."""
-_reported: set[str] = set()
+_missing: set[str] = set()
 
 
 def is_a(value: object, module: str, name: str) -> bool:
@@ -27,25 +30,31 @@ def findable_name(kind: Any) -> str:
     name, qualified = name_of(kind), kind.__qualname__
     if running and qualified.startswith(f"{running}.<locals>."):
         raise TypeError(f"{kind.__name__} is defined inside the task's function, so no other task has it")
-    if not (isinstance(kind, type) and "<locals>" in qualified) and _loaded(name) is not kind:
+    # By its name and not by its identity, since Airflow may load a file twice.
+    is_local_class = isinstance(kind, type) and "<locals>" in qualified
+    if not is_local_class and getattr(_loaded(name), "__qualname__", None) != qualified:
         raise TypeError(f"the name {name} does not lead to {kind.__name__}, so no other task can find it")
     return name
 
 
 def find(name: str) -> Any:
     """None if this image lacks it."""
+    if name in _missing:
+        return None
     module = name.partition(":")[0]
-    try:
-        if module not in sys.modules and "__main__" not in module.split("."):
+    if module not in sys.modules and "__main__" not in module.split("."):
+        with suppress(ImportError):
             __import__(module)
-    except ImportError:
-        found = None
-    else:
-        found = _loaded(name)
-    if found is None and name not in _reported:
-        _reported.add(name)
-        print(f"kubedag: this task has no {name}, so it gets the plain value inside that class.", file=sys.stderr)
+    if (found := _loaded(name)) is None:
+        _missing.add(name)
+        print(f"kubedag: this task has no {name}, so it gets such values without that class.", file=sys.stderr)
     return found
+
+
+@lru_cache(256)
+def named_tuple(name: str, fields: tuple[str, ...]) -> Any:
+    """For one whose class is not here, such as a database driver's rows."""
+    return namedtuple(name, fields, rename=True)  # type: ignore[misc,unused-ignore]
 
 
 def _loaded(name: str) -> Any:
@@ -86,8 +95,6 @@ def as_subclass(kind: Any, plain: Any) -> Any:
     if not issubclass(kind, base):
         raise TypeError(f"{kind.__name__} is no {base.__name__}")
     if base is dict:
-        from collections import OrderedDict
-
         base = OrderedDict if issubclass(kind, OrderedDict) else dict
         made = base.__new__(kind)
         for key, each in plain.items():

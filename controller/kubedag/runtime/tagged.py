@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from kubedag.runtime import classes, libraries
 from kubedag.runtime.classes import is_a
+from kubedag.runtime.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ _BUILT_IN: dict[str, Any] = {
 }
 _DATES = ("datetime", "date", "time", "timedelta")
 _PATHS = ("PosixPath", "PurePosixPath", "PureWindowsPath")
+_MALFORMED = (TypeError, ValueError, LookupError, ArithmeticError, AttributeError)
+_LONGEST_RANGE = 1000
 KINDS = (*_BUILT_IN, *_DATES, "decimal", "uuid", "path", "enum", "dataclass", "numpy")
 
 
@@ -56,16 +59,20 @@ class Encoder:
         if not self.tags:
             if kind == "bytes":
                 raise TypeError("it holds bytes")
-            return plain if kind == "float" else self.encode(list(value) if kind == "range" else plain)
+            return plain if kind == "float" else self._content(kind, list(value) if kind == "range" else plain)
         if "state" in more:
             more["state"] = self.encode(more["state"])
         if kind == "float":
-            inner: Any = plain
+            inner = plain if plain - plain == 0 else repr(plain)
         elif kind == "dict":
             inner = self._pairs(plain)
         else:
-            inner = self.encode(plain)
+            inner = self._content(kind, plain)
         return {TAG: kind, **more, "value": inner}
+
+    def _content(self, kind: str, plain: Any) -> Any:
+        """A set is sorted, so that the same DAG always compiles to the same manifest."""
+        return sorted(self._items(plain), key=repr) if kind in ("set", "frozenset") else self.encode(plain)
 
     def _items(self, values: Any) -> list[Any]:
         return [each if type(each) in _SCALARS else self.encode(each) for each in values]
@@ -159,8 +166,7 @@ def _content(kind: str, value: Any) -> Any:
     if kind == "dict":
         ordered = is_a(value, "collections", "OrderedDict")
         return dict(value.items() if ordered else dict.items(value))
-    items = list(_BUILT_IN[kind].__iter__(value))
-    return sorted(items, key=repr) if kind in ("set", "frozenset") else items
+    return list(_BUILT_IN[kind].__iter__(value))
 
 
 def _date_content(value: Any) -> tuple[Any, dict[str, Any]]:
@@ -192,9 +198,15 @@ def decode(value: dict[str, Any], find: Callable[[str], Any] = classes.find) -> 
         return value
     try:
         plain = _plain_value(value[TAG], value["value"], value)
-        return _with_class(plain, value, find) if "class" in value else plain
-    except (TypeError, ValueError, LookupError, ArithmeticError, AttributeError):
+    except _MALFORMED:
         return value
+    try:
+        return _with_class(plain, value, find) if "class" in value else plain
+    except _MALFORMED as error:
+        if find is not classes.find:
+            return value
+        message = f"a value no longer fits its class {value['class']} ({error!r}). Clear the task that made it."
+        raise Refusal("InvalidXCom", message) from error
 
 
 def revived(value: Any, hook: Callable[[dict[str, Any]], Any] = decode) -> Any:
@@ -210,8 +222,13 @@ def without_classes(value: dict[str, Any]) -> Any:
 
 
 def untagged(value: Any) -> Any:
-    """Tagged JSON as the plain JSON that is nearest to it."""
-    return encode(revived(value, without_classes), tags=False)
+    """Tagged JSON as the plain JSON that is nearest to it. Raises TypeError if there is none."""
+
+    def bounded(each: dict[str, Any]) -> Any:
+        found = without_classes(each)
+        return found[:_LONGEST_RANGE] if isinstance(found, range) else found  # a few bytes must not fill the memory
+
+    return encode(revived(value, bounded), tags=False)
 
 
 def entries(value: Any) -> dict[str, Any] | None:
@@ -266,7 +283,7 @@ def _with_class(plain: Any, whole: dict[str, Any], find: Callable[[str], Any]) -
     kind, found, state = whole[TAG], find(whole["class"]), whole.get("state", {})
     if "fields" in whole and list(getattr(found, "_fields", ())) != whole["fields"]:
         name = whole["class"].replace(":", ".").rpartition(".")[2]
-        found = __import__("collections").namedtuple(name, whole["fields"], rename=True)
+        found = classes.named_tuple(name, tuple(whole["fields"]))
     if found is None:
         return plain
     if kind == "enum":

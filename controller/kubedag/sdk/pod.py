@@ -136,12 +136,13 @@ def _execute(operator: BaseOperator, fields: dict[str, Any] | None) -> Any:
 
 
 def _native(written: Any, rendered: Any) -> Any:
-    from kubedag.sdk.templating import as_literal, is_template
+    from kubedag.sdk.templating import as_native, is_template
 
     if isinstance(written, str):
-        return as_literal(rendered) if isinstance(rendered, str) and is_template(written) else rendered
+        return as_native(written, rendered) if is_template(written) else rendered
     if isinstance(written, (list, tuple)) and type(rendered) in (list, tuple):
         return type(rendered)(map(_native, written, rendered))
     if isinstance(written, dict) and isinstance(rendered, dict):
-        return {key: _native(written.get(key), each) for key, each in rendered.items()}
+        for key, each in list(rendered.items()):  # in place, so that it keeps its class
+            rendered[key] = _native(written.get(key), each)
     return rendered

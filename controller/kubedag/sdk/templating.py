@@ -77,10 +77,6 @@ def rebuilt(value: Any, change: Callable[[Any], Any]) -> Any:
     return change(value)
 
 
-def as_literal(text: str) -> Any:
-    return as_native("", text)
-
-
 def as_native(source: str, rendered: Any) -> Any:
     """For `render_template_as_native_obj`: text that reads as a Python literal becomes that value.
 

@@ -1,0 +1,55 @@
+"""Generated values arrive with their value and type, whichever way they come."""
+
+import json
+import random
+
+import pytest
+
+from kubedag.client import params
+from kubedag.model.dag import DagSpec
+from kubedag.model.parsing import parse
+from kubedag.runtime import tagged
+from kubedag.web.pages import fields
+from tests.cli.offline import kubedag
+from tests.values import doors
+from tests.values.doors import generated
+
+described = generated.described
+TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+
+
+def test_through_every_door_of_a_compiled_dag(tmp_path):
+    manifests = tmp_path / "doors.yaml"
+    manifests.write_text(kubedag("compile", doors.dag_file(tmp_path)).stdout, encoding="utf-8")
+    assert "Misread" not in kubedag("lint", manifests, "-o", "json").stdout
+    doors.check(json.loads(kubedag("run", manifests, "--dag", "doors", "-o", "json", *doors.OPTIONS).stdout))
+
+
+def test_many_more_through_their_json():
+    rng = random.Random(doors.SEED)
+    for value in (generated.rich(rng, 3) for _ in range(1000)):
+        text = json.dumps(tagged.encode(value), allow_nan=False)
+        assert described(json.loads(text, object_hook=tagged.decode)) == described(value)
+
+
+def _spec(schema):
+    return parse(DagSpec, {"params": {"x": schema}, "tasks": [{"id": "a", "empty": {}}]})
+
+
+@pytest.mark.parametrize("by", ["type", "default"])
+def test_a_typed_param_from_the_command_line(by):
+    for value in (each for each in generated.plain_values() if each is not None):
+        spec = _spec({"type": TYPES[type(value)]} if by == "type" else {"default": type(value)()})
+        if by == "type" and type(value) is int:
+            assert described(params.given(spec, [f"x={value}.0"])["x"]) == described(value)
+        text = value if isinstance(value, str) else json.dumps(value)
+        assert described(params.given(spec, [f"x={text}"])["x"]) == described(value)
+
+
+@pytest.mark.parametrize("by", ["type", "enum", "nothing"])
+def test_a_form_that_is_filled_from_a_run_gives_that_runs_params(by):
+    values = [each for each in generated.plain_values() if each is not None]
+    for value in values:
+        schemas = {"type": {"type": TYPES[type(value)]}, "enum": {"enum": [1, "1", 1.0, "1.0", value]}, "nothing": {}}
+        spec = _spec(schemas[by] | {"default": "other"} if by == "type" else schemas[by])
+        assert described(fields.given(spec, fields.prefilled(spec, {"x": value}))) == described({"x": value})
