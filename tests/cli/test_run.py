@@ -27,6 +27,13 @@ def test_json_is_alone_on_standard_output(tmp_path):
     assert "got two 2026-03-01\n" in [each.read_text() for each in tmp_path.rglob("*.log")]
 
 
+def test_a_date_on_the_schedule_gets_its_period_and_does_not_wait(tmp_path):
+    text = dag({"id": "a", "empty": {}}, schedule="@daily")
+    result = kubedag("run", "-", "-o", "json", "--logical-date", "2999-03-01", "--logs", tmp_path, text=text)
+    assert json.loads(result.stdout)["status"]["dataIntervalEnd"] == "2999-03-02T00:00:00Z"
+    assert "Its period ends at 2999-03-02T00:00:00Z" in result.stderr
+
+
 def test_one_task_runs_with_those_that_it_reads(tmp_path):
     text = dag(EXTRACT, LOAD, OTHER, params=WORD)
     run = json.loads(kubedag("run", "-", "--task", "load", "-o", "json", "--logs", tmp_path, text=text).stdout)
