@@ -83,6 +83,13 @@ def test_a_task_defers_and_resumes(tmp_path):
     assert json.loads(outcome.continuation) == {"job": 7}
 
 
+def test_what_was_pushed_before_a_deferral_is_kept(tmp_path):
+    body = "import kubedag\nif continuation: return continuation\nti.xcom_push('id', 7)\nkubedag.defer(1, job=1)"
+    made = function(body, "ti, continuation")
+    resumed = attempt(tmp_path, **made, continuation=attempt(tmp_path, **made).outcome.continuation)
+    assert resumed.outcome.xcom == {"id": "7", "return_value": '{"job":1}'}
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [("", "either after or until"), ("1, a='x' * 4000", "past the limit"), ("1, a=print", "JSON")],

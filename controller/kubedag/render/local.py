@@ -14,6 +14,7 @@ from kubedag.model.problems import Invalid, Problem
 from kubedag.render.request import Launch
 from kubedag.render.secrets import SECRET_IN_TEMPLATE
 from kubedag.render.work import AIRFLOW_MARK, FILES_FOLDER, XCOM_PATH
+from kubedag.runtime.encoding import to_os
 from kubedag.runtime.lookup import PREFIXES
 
 
@@ -66,12 +67,13 @@ def as_process(launch: Launch, folder: Path, secrets: Iterable[Json] = ()) -> Pr
             r"metadata\.(name|namespace)", each["valueFrom"].get("fieldRef", {}).get("fieldPath", "")
         ):
             own[name] = pod["metadata"][field[1]]
-    argv = [move(_expand(word, own)) for word in (*main["command"], *main.get("args", ()))]
+    argv = [to_os(move(_expand(word, own))) for word in (*main["command"], *main.get("args", ()))]
     if AIRFLOW_MARK in own:  # kubedag and Airflow do not share an interpreter
         argv[0] = os.environ.get("KUBEDAG_AIRFLOW_PYTHON") or argv[0]
     elif "call:" in own.get("KUBEDAG_INPUTS", ""):
         argv[0] = sys.executable
-    env = {name: value for name, value in os.environ.items() if not name.startswith(_OURS)} | own
+    env = {name: value for name, value in os.environ.items() if not name.startswith(_OURS)}
+    env |= {"PYTHONUTF8": "1"} | {name: to_os(value) for name, value in own.items()}
     env |= {"KUBEDAG_PYTHON": sys.executable, "TMPDIR": own.get("TMPDIR", str(folder / "tmp"))}
     env["KUBEDAG_LOCAL_SESSION_FILE"] = str(session_path := folder / "session")
     # A task may start in the folder of the Dag's files, and should still import what is beside the user.

@@ -19,7 +19,7 @@ from kubedag.render.parcels import Parcel
 @cache
 def program(name: str) -> str:
     """A file of the runtime that rides in each pod's command, without its comments and blank lines."""
-    lines = resources.files("kubedag.runtime").joinpath(name).read_text().splitlines()
+    lines = resources.files("kubedag.runtime").joinpath(name).read_text("utf-8").splitlines()
     lines = [line.lstrip() for line in lines] if name.endswith(".sh") else lines
     return "\n".join(line.partition("  # ")[0] for line in lines if line.strip() and not line.lstrip().startswith("#"))
 
@@ -27,13 +27,13 @@ def program(name: str) -> str:
 @cache
 def runtime(airflow: bool = False) -> Parcel:
     """The sources that boot.py imports from, in an image that lacks them."""
-    sources = {"kubedag": resources.files("kubedag").joinpath("__init__.py").read_text()}
+    sources = {"kubedag": resources.files("kubedag").joinpath("__init__.py").read_text("utf-8")}
     for name in ("decorators", "exceptions", "operators", "sensors"):
-        sources[f"kubedag.{name}"] = resources.files("kubedag").joinpath(f"{name}.py").read_text()
+        sources[f"kubedag.{name}"] = resources.files("kubedag").joinpath(f"{name}.py").read_text("utf-8")
     for package in ("runtime", "hooks", "tasks", "sdk", *(["bridge"] if airflow else [])):
         for file in sorted(resources.files("kubedag").joinpath(package).iterdir(), key=lambda each: each.name):
             if file.name.endswith(".py") and file.name != "boot.py":
-                sources[f"kubedag.{package}.{file.name[:-3]}".removesuffix(".__init__")] = file.read_text()
+                sources[f"kubedag.{package}.{file.name[:-3]}".removesuffix(".__init__")] = file.read_text("utf-8")
     return Parcel(base64.b64encode(zlib.compress(json.dumps(sources).encode(), 9)).decode())
 
 

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from datetime import datetime
     from typing import Any
 
+_CARRIED = "kubedag.xcoms"
+"""In a continuation, what the function pushed before it deferred itself."""
+
 
 def parse_value(text: str | bytes) -> Any:
     return json.loads(text, object_hook=store.resolve)
@@ -93,6 +96,10 @@ class Call:
         self.context.item = self.item()
         if callback and self._wants_context(function, len(args), kwargs):
             args.append(context.get_current_context())
+        if _CARRIED in (self.spec.get("continuation") or ""):
+            state = parse_value(self.spec["continuation"])
+            self.context.pushed.update(state.pop(_CARRIED, {}))
+            self.context.provide(continuation=state)
         item = self.context.item if takes_item else {}
         keywords = self._keywords(Signature(function), len(args), item, kwargs, overriding)
 
@@ -104,7 +111,12 @@ class Call:
                 return asyncio.run(result)
             return result
 
-        result = waiting.poke(once) if self.spec.get("sensor") else once()
+        try:
+            result = waiting.poke(once) if self.spec.get("sensor") else once()
+        except waiting.Deferred as deferred:
+            if self.context.pushed and "operator" not in self.spec.get("airflow", ()):  # which carries its own
+                deferred.state[_CARRIED] = self.context.pushed
+            raise
         if result is not None and self.spec["push"]:
             self.context.pushed[RETURN_VALUE] = result
         return self.context.pushed

@@ -58,7 +58,9 @@ def publish(values: dict[str, Any], tags: bool = False) -> None:
 def publish_deferral(seconds: float, state: dict[str, Any]) -> None:
     data, room = _encode("continuation", state, True).encode(), int(os.environ["KUBEDAG_XCOM_INLINE"])
     if len(data) > room:
-        message = f"the state given to defer() is {len(data)} bytes, past the limit of {room}. Keep an id or a path."
+        message = (
+            f"defer()'s state and the XComs are {len(data)} bytes, past the limit of {room}. Keep an id or a path."
+        )
         raise Refusal("ContinuationTooLarge", message)
     report.write(data, "defer", str(int(-(-seconds * 1000 // 1))))
 
