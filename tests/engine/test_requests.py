@@ -162,3 +162,9 @@ def test_clearing_unmapped_work_takes_in_every_instance_of_its_setup():
 def test_a_clear_that_leaves_a_mapped_group_and_comes_back_reaches_every_repeat():
     table = Table([task("g.a"), task("total", "g.a"), task("g.b", "total")], groups=TWICE).finish()
     assert table.ask("clear", "g.a[0]", downstream=True) == ["g.a[0]", "total", "g.b[0]", "g.b[1]"]
+
+
+def test_marking_one_instance_of_a_setup_leaves_the_others():
+    table = Table([task("up", role="setup", expand={"x": [1, 2]}), task("work", "up")]).finish(**{"up[1]": "failed"})
+    table.ask("mark_failed", "up[0]")
+    assert (table.decide(), table.states["up[1]"]) == ([], "failed")

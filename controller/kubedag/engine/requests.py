@@ -206,8 +206,10 @@ def _resumed(board: Board, marked: list[str], by: str) -> dict[str, TaskStatus]:
     if not marked:
         return {}
     below = Request.model_construct(id="", action="clear", tasks=marked, downstream=True, only_failed=True)
-    keys = set(marked)
-    return {key: cleared(board.entries[key], f"cleared by {by}") for key in select(board, below) if key not in keys}
+    # The work below needs every instance of a setup, but those beside a marked one are not below it.
+    setups = {task for task, _ in map(split_key, marked) if board.plan.nodes[task].task.role == "setup"}
+    kept = {*marked, *(key for task in setups for key in board.keys(task))}
+    return {key: cleared(board.entries[key], f"cleared by {by}") for key in select(board, below) if key not in kept}
 
 
 def fit(board: Board, selected: Iterable[str] | None, now: datetime) -> None:

@@ -7,6 +7,7 @@ only if each instance in it is accounted for, or follows one that is.
 from dataclasses import dataclass
 
 from kubedag.engine.plan import Relation
+from kubedag.engine.rules import PENDING
 from kubedag.model.names import instance_key, split_key
 from tests.interop.scheduler.replay import Divergence, divergences
 
@@ -112,7 +113,10 @@ def forgotten_output_is_no_item(it):
 
 
 def cleared_source_has_no_list(it):
-    is_cleared = any(name in it.found.succeeded and not it.board.entries[name].ended for name in it.sources)
+    had_output = {split_key(key)[0] for key in it.found.succeeded}
+    is_cleared = it.found.was_asked and any(
+        name in had_output and it.board.sorts(name) & PENDING for name in it.sources
+    )
     return is_cleared and it.index in it.their_states(it.name) and it.index >= 0 and it.ours != "running"
 
 
@@ -170,7 +174,7 @@ def cleared_setup_takes_in_its_whole_teardown(it):
 
 
 def run_goes_on_while_its_tasks_do(found):
-    return found.theirs.get("deadlock") and found.table.board.live
+    return found.theirs["state"] != "running" and "running" in found.theirs["tasks"].values() and found.table.board.live
 
 
 def marked_task_counts_for_a_finished_run(found):
@@ -241,7 +245,7 @@ def unstated(record, counts):
             return found
         counts.update(names - seen)
         seen |= names
-        if any({*states} - {None, "none"} for states in found.tasks.values()) or found.theirs.get("deadlock"):
+        if any({*states} - {None, "none"} for states in found.tasks.values()) or run_goes_on_while_its_tasks_do(found):
             break
     counts[ALIKE] += not seen
     return None
