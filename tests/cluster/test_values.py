@@ -73,10 +73,10 @@ def test_through_the_archive_and_back(ns):
     assert returned(ns.finish(name), "a") == f"2 { {'own': 2.0} | given }"
 
 
-def test_files_to_each_kind_of_task(ns, tmp_path):
+def test_data_to_each_kind_of_task(ns, tmp_path):
     deploy(ns, files.dag_file(tmp_path))
     finished = ns.finish(ns.trigger("files"))
-    assert [returned(finished, each) for each in files.TASKS] == [files.HASHES] * 3
+    assert [returned(finished, each) for each in files.TASKS] == [files.HASHES] * len(files.TASKS)
 
 
 def test_a_run_whose_outline_is_not_valid_fails_and_says_so(ns):

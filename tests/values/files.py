@@ -27,10 +27,11 @@ SOURCE = """
     with DAG("files", files=["data/*", "run.sh"]):
         python()
         BashOperator(task_id="bash", bash_command="./run.sh && " + SCRIPT)
+        BashOperator(task_id="sh", bash_command=SCRIPT, image="local/busybox:1")
         LINE = 'echo "\\\\"$(%s)\\\\"" > $KUBEDAG_XCOM_PATH' % SCRIPT
         KubernetesPodOperator(task_id="container", image="local/busybox:1", cmds=["sh", "-c", LINE], do_xcom_push=True)
 """
-TASKS = ("python", "bash", "container")
+TASKS = ("python", "bash", "sh", "container")
 
 
 def dag_file(folder):

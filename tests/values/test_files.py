@@ -43,6 +43,34 @@ def test_what_a_file_reads_and_cannot_take_along_is_named(tmp_path, name, data, 
     assert said in finding.problem.message
 
 
+@pytest.mark.parametrize(
+    ("listing", "expected"),
+    [
+        ('HERE.glob("sql/*.sql")', ["sql/a.sql"]),
+        ('HERE.rglob("*.sql")', ["sql/a.sql", "sql/deep/c.sql"]),
+        ('glob.glob(f"{HERE}/sql/*.sql")', ["sql/a.sql"]),
+        ('os.listdir(HERE / "sql")', ["sql/a.sql", "sql/b.txt"]),
+        ('(HERE / "sql").iterdir()', ["sql/a.sql", "sql/b.txt"]),
+        ('os.walk(HERE / "sql")', ["sql/a.sql", "sql/b.txt", "sql/deep/c.sql"]),
+        ("os.listdir(HERE)", ["notes.txt"]),
+        ("importlib.metadata.distributions()", []),
+    ],
+)
+def test_what_a_file_lists_travels(tmp_path, listing, expected):
+    for name in ("sql/a.sql", "sql/b.txt", "sql/deep/c.sql", "notes.txt", "other.py"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    source = f"""
+        import glob, importlib.metadata, os, pathlib
+        HERE = pathlib.Path(__file__).parent
+        list({listing})
+        with DAG("flow"):
+            {PYTHON}
+    """
+    [manifest], findings = checked(written(tmp_path, source))
+    assert (list(manifest.spec["files"]), findings) == (["flow.py", *expected], [])
+
+
 def test_nothing_travels_if_no_pod_loads_the_file(tmp_path):
     (tmp_path / "a.json").write_text("{}")
     [manifest], findings = checked(written(tmp_path, READS % ("a.json", 'EmptyOperator(task_id="a")')))

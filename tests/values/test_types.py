@@ -9,6 +9,7 @@ from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import pendulum
 import pytest
 
@@ -177,9 +178,17 @@ def test_native_rendering_keeps_the_type_of_a_lone_value(in_pod):
     assert repr(flow.test().xcom_pull("read")) == repr(list(templates.values()))
 
 
-def test_numpys_values():
-    import numpy as np
+def test_mapping_over_an_array():
+    with DAG("flow") as flow:
+        made = task(lambda: np.array([[1, 2], [3, 4]], dtype="i2"), task_id="made")()
+        task(lambda value: repr(value), task_id="rows").expand(value=made)
+        task(lambda value: repr(value), task_id="cells").expand(value=made[1])
+    run = flow.test()
+    assert run.xcom_pull("rows") == ["array([1, 2], dtype=int16)", "array([3, 4], dtype=int16)"]
+    assert run.xcom_pull("cells") == ["np.int16(3)", "np.int16(4)"]
 
+
+def test_numpys_values():
     ragged = np.empty(2, dtype=object)
     ragged[:] = [[1], [2]]
     numbers = [np.int8(1), np.uint64(2**64 - 1), np.float32(0.1), np.float64("nan"), np.True_, np.str_("a")]

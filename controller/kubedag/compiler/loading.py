@@ -37,7 +37,7 @@ def load(sources: Sources, others: Collection[Path] = ()) -> Loaded:
                 registered = home == file and dag.entered and dag.auto_register
                 if registered or (dag in exported and (home == file or home not in others)):
                     dag.fileloc = str(file)
-                    loaded.dags.append(compile_dag(dag, sources, imported(), lookup.asked, read))
+                    loaded.dags.append(compile_dag(dag, sources, imported(), lookup.asked, read.paths(sources)))
                 elif home == file and dag.auto_register:
                     message = f'the DAG "{dag.dag_id}" is left out. Keep it in a global name, or make it in a `with`.'
                     loaded.warnings.append(Remark(dag.origin, message))

@@ -1,12 +1,15 @@
 """The data files that a DAG's file reads as it loads. Its pods load it again, so they travel with it."""
 
+import glob
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from kubedag.compiler.sources import Sources
 
@@ -20,18 +23,54 @@ _SECRET_TEXT = re.compile(
     rb"(?i)PRIVATE KEY-----|://[^/\s:@]*:[^/\s@{$]+@"
     rb"""|(password|token|api_?key|client_secret|secret_?(access_?)?key)["']? *[:=] *["']?[^\s"'{$]{6}"""
 )
-_watching: list[set[Path]] = []
+_EVENTS = {
+    "open",
+    "sqlite3.connect",
+    "os.listdir",
+    "os.scandir",
+    "glob.glob/2",
+    "pathlib.Path.glob",
+    "pathlib.Path.rglob",
+}
+
+
+@dataclass(slots=True)
+class Reads:
+    opened: set[Path] = field(default_factory=set)
+    patterns: set[str] = field(default_factory=set)
+    """Of what it listed. A DAG may have a task for each file in a folder."""
+
+    def paths(self, sources: Sources) -> set[Path]:
+        own = (each for each in self.patterns if each.startswith(glob.escape(f"{sources.root}/")))
+        listed = (Path(name) for each in own for name in glob.glob(each, recursive=True))
+        # A file that lists its own folder would otherwise take all the other DAGs along.
+        return self.opened | {each for each in listed if each.suffix != ".py" or each.parent != sources.file.parent}
+
+
+_watching: list[Reads] = []
 
 
 def holds_secret(data: bytes) -> bool:
     return bool(_SECRET_TEXT.search(data.replace(b"\0", b"")))  # which makes ASCII of UTF-16
 
 
-def _audit(event: str, arguments: tuple[object, ...]) -> None:
-    if _watching and event in ("open", "sqlite3.connect") and isinstance(arguments[0], str | bytes | os.PathLike):
-        flags = arguments[2] if event == "open" else os.O_RDONLY
-        if isinstance(flags, int) and flags & os.O_ACCMODE == os.O_RDONLY:
-            _watching[-1].add(Path(os.path.abspath(os.fsdecode(arguments[0]))))
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if not (_watching and event in _EVENTS and isinstance(arguments[0], str | bytes | os.PathLike)):
+        return
+    reads, name = _watching[-1], os.fsdecode(arguments[0])
+    if event == "sqlite3.connect" or (event == "open" and arguments[2] & os.O_ACCMODE == os.O_RDONLY):
+        reads.opened.add(Path(os.path.abspath(name)))
+    elif event == "glob.glob/2":
+        reads.patterns.add(os.path.abspath(os.path.join(os.fsdecode(arguments[2] or ""), name)))
+    elif event.startswith("pathlib."):
+        deep = "**" if event.endswith("rglob") else ""
+        reads.patterns.add(os.path.join(glob.escape(os.path.abspath(name)), deep, str(arguments[1])))
+    elif event != "open":
+        # Imports and globs list folders too, and want only some of what is there.
+        caller = sys._getframe(1)
+        is_python = caller.f_globals.get("__name__", "").partition(".")[0] in sys.stdlib_module_names
+        if not is_python or caller.f_code.co_name in ("iterdir", "walk", "_walk"):
+            reads.patterns.add(os.path.join(glob.escape(os.path.abspath(name)), "*"))
 
 
 @cache
@@ -40,10 +79,10 @@ def _listen() -> None:
 
 
 @contextmanager
-def watched() -> Iterator[set[Path]]:
-    """Gathers what is opened for reading."""
+def watched() -> Iterator[Reads]:
+    """Gathers what is opened for reading, or listed."""
     _listen()
-    _watching.append(set())
+    _watching.append(Reads())
     try:
         yield _watching[-1]
     finally:

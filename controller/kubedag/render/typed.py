@@ -63,6 +63,22 @@ class _List(_Collection, Sequence[Any]):
         return [*other, *self]
 
 
+class _Array(_List):
+    """NumPy's. Its rows and its numbers are NumPy's too."""
+
+    _written: Json
+
+    def __getitem__(self, step: Any) -> Any:
+        dtype, shape = self._written["state"]["dtype"], self._written["state"]["shape"][1:]
+        if not isinstance(step, int) or (dtype == "|O" and not shape):
+            return self._value[step]
+        state = {"dtype": dtype, **({"shape": shape} if shape else {})}
+        return revive(self._written | {"state": state, "value": self._value[step]})
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
+
+
 class _Map(_Collection, Mapping[Any, Any]):
     pass
 
@@ -82,7 +98,8 @@ def revive(value: Json) -> Any:
         found = list(value["value"])
     elif kind != "range" and "class" not in value:
         return found
-    made = found if type(found) in _PENDULUM.values() else _holder(found)
+    is_array = kind == "numpy" and isinstance(found, list)
+    made = found if type(found) in _PENDULUM.values() else _Array(found) if is_array else _holder(found)
     vars(made).update({"name": value.get("name"), "value": found} if kind == "enum" else {}, _written=value)
     return made
 
@@ -105,6 +122,8 @@ def towards_json(value: object) -> Any:
     if isinstance(value, Typed):
         return list(value) if isinstance(value, _List) else value._value
     # The context's own dates are no JSON, as in Airflow.
-    if isinstance(value, date | time | Decimal | UUID) and (tag_of(value) or type(value) is not pendulum.DateTime):
+    if isinstance(value, date | time | timedelta | Decimal | UUID) and (
+        tag_of(value) or type(value) is not pendulum.DateTime
+    ):
         return tagged.encode(value, tags=False)
     return NotImplemented
