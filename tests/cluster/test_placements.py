@@ -1,5 +1,7 @@
 """Values in scripts, in real pods, against plain bash."""
 
+import re
+
 from tests.render import placements
 from tests.render.harness import HOSTILE
 from tests.render.placements import NOT_PLAIN, SYNTAX, TEXT, Bundle, bash, generate
@@ -15,6 +17,11 @@ def log_of(ns, run, task):
     return ns.logs(pod["metadata"]["name"])
 
 
+def unnamed(output):
+    """Without the script's name, which starts each of bash's messages."""
+    return re.sub(r"\S+: (?=(\w+: )?line \d)", "", output).splitlines()
+
+
 def test_a_plain_value_gives_what_pasting_it_gives(ns, tmp_path):
     bundles = {f"t{at}": each for at, each in enumerate(placements.bundles(placements.plain(len(TEXT + SYNTAX)), 90))}
     params = {name: value for task, each in bundles.items() for name, value in each.params(f"{task}_").items()}
@@ -24,7 +31,7 @@ def test_a_plain_value_gives_what_pasting_it_gives(ns, tmp_path):
     ]
     run = ns.run(tasks, params=defaults(params))
     for task, each in bundles.items():
-        assert log_of(ns, run, task) == bash(f"(\n{each.pasted()}\n); echo $?", tmp_path)[1]
+        assert unnamed(log_of(ns, run, task)) == unnamed(bash(f"(\n{each.pasted()}\n); echo $?", tmp_path)[1])
 
 
 def test_a_value_that_is_not_plain_never_runs(ns):

@@ -45,8 +45,8 @@ def test_a_value_that_is_not_plain_never_runs(tmp_path):
             except Unfit:
                 refused.append(each)
                 continue
-            bash(script, tmp_path, env=env)
-            assert not made.exists(), each
+            output = bash(script, tmp_path, env=env)[1]
+            assert (made.exists(), "unexpected EOF" in output) == (False, False), each
     # The referee can see a value run.
     for value in NOT_PLAIN:
         for each in (each for each in reversed(refused) if each.value == value):
@@ -54,6 +54,12 @@ def test_a_value_that_is_not_plain_never_runs(tmp_path):
             if made.exists():
                 break
         made.unlink()
+
+
+@pytest.mark.parametrize("script", ["cat <<§\na\n§\nfalse", "cat <<'E_§'\na\nE_§\nfalse"])
+def test_a_delimiter_must_be_plain(script):
+    with pytest.raises(Unfit):
+        placed(Placement(script, "a b"))
 
 
 @pytest.mark.parametrize("value", ["END", "EN"])

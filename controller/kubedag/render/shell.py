@@ -247,12 +247,13 @@ def _with_references(script: Script, places: list[_Place], values: Sequence[Valu
             continue
         if here_document := script.quoted_here_document(each.start):
             _unquote(script, *here_document, edits)
-        elif quoting in ("bare", "double"):
+        elif quoting != "single":
             # A `\` or `$` just before the value would otherwise take the reference's first character.
             before = text[max(0, each.start - 200) : each.start]
             stem = before.removesuffix(b"$")
             escaped = (len(stem) - len(stem.rstrip(b"\\"))) % 2
-            if escaped != before.endswith(b"$") and not before.endswith(b"$$"):
+            dollar = before.endswith(b"$")
+            if escaped != dollar and not before.endswith(b"$$") and not (dollar and quoting == "ansi"):
                 edits[each.start - 1] = (each.start, "\\" + before[-1:].decode())
         edits[each.start] = (each.end, _QUOTED[quoting] % variable(each.index))
         used.append(each.index)

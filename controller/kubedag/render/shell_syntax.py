@@ -116,11 +116,13 @@ class Script:
 
     def _find_evaluation(self, at: int) -> Evaluation | None:
         """How bash itself evaluates what stands at that place, if it does."""
+        line = self.text.rfind(b"\n", 0, at) + 1
+        if self._leaf(at).type == "heredoc_start":
+            return "name"
         for node in self._carriers(at):
             if found := self._evaluation(node, at):
                 return found
         # Where tree-sitter gave up, the tree may not show what is open.
-        line = self.text.rfind(b"\n", 0, at) + 1
         return "arithmetic" if self._root.has_error and _OPEN_EXPANSION.search(self.text, line, at) else None
 
     def follows_open_arithmetic(self, at: int) -> bool:
