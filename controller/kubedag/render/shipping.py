@@ -14,6 +14,9 @@ from kubedag.engine.plan import Plan
 from kubedag.model import limits, names
 from kubedag.model.dag import DagSpec
 from kubedag.render.parcels import Parcel
+from kubedag.runtime.scripts import cleaned
+
+_SCRIPTS = (".sh", ".bash")
 
 
 @cache
@@ -42,17 +45,18 @@ class Files:
 
     def __init__(self, spec: DagSpec) -> None:
         self._spec = spec
+        self._texts = {path: cleaned(text) if path.endswith(_SCRIPTS) else text for path, text in spec.files.items()}
         self._paths = {*spec.files, *spec.binary_files}
         self._tops = {path.partition("/")[0] for path in self._paths}
 
     @cached_property
     def _contents(self) -> dict[str, str | bytes]:
-        return {**self._spec.files, **{path: base64.b64decode(text) for path, text in self._spec.binary_files.items()}}
+        return {**self._texts, **{path: base64.b64decode(text) for path, text in self._spec.binary_files.items()}}
 
     @cached_property
     def as_json(self) -> Parcel:
         binary = {path: {"base64": text} for path, text in self._spec.binary_files.items()}
-        return Parcel(json.dumps({**self._spec.files, **binary}, ensure_ascii=False))
+        return Parcel(json.dumps({**self._texts, **binary}, ensure_ascii=False))
 
     @cached_property
     def as_script(self) -> Parcel:
