@@ -1531,7 +1531,8 @@ spec:
                           type: string
                           description: 'The run''s logical date. Without it: now.'
                         resetDagRun:
-                          description: If that date already has a run, clear it instead of failing. It keeps its own params.
+                          description: If that date already has a run, clear it instead of failing. It gets `params`, if any,
+                            in place of its own.
                           type: boolean
                         wait:
                           description: Wait for the run, and fail if it does.

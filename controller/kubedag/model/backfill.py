@@ -70,3 +70,8 @@ class BackfillStatus(Record):
     """The last date that it has taken up."""
     active: dict[str, datetime] = Field(default_factory=dict)
     """Its unfinished runs by name, with their logical dates."""
+
+    def wire(self) -> Json:
+        """Rare counts are left out at zero, so that what an earlier release stored is not written again."""
+        rare = ("mismatched", "cancelled", "failedRuns")
+        return {name: value for name, value in super().wire().items() if value or name not in rare}

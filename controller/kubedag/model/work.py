@@ -141,7 +141,7 @@ class TriggerDag(HoldsValues):
     logical_date: str | None = None
     """The run's logical date. Without it: now."""
     reset_dag_run: Flag = False
-    """If that date already has a run, clear it instead of failing. It keeps its own params."""
+    """If that date already has a run, clear it instead of failing. It gets `params`, if any, in place of its own."""
     wait: Flag = False
     """Wait for the run, and fail if it does."""
     exact: Exact = None
