@@ -218,6 +218,11 @@ def test_jobs_get_to_finish(run, tmp_path):
     assert (ran.value, (tmp_path / "sorted").read_text()) == ("late", "3\n2\n1\n")
 
 
+def test_a_script_may_empty_the_temporary_folder(run, tmp_path):
+    ran = run('echo first; rm -r "${TMPDIR:?}"/*; (sleep 0.3; touch late) >/dev/null 2>&1 & echo result')
+    assert (ran.log, ran.value, (tmp_path / "late").exists()) == ("first\nresult\n", "result", True)
+
+
 def test_a_script_can_trap_sigint(run):
     assert run("trap 'echo caught' INT; kill -INT $$").value == "caught"
 

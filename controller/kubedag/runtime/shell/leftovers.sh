@@ -72,7 +72,6 @@ stop_jobs() {
 # $cut is set if a daemon may have printed after the script's last line.
 began= holders= printed= cut= abandoned= rounds=0 end_mark=${kd_tmp##*/}-end
 {
-  read -r session <"$kd_session_file"
   # A process that forks and exits can slip past one look.
   while survey; [ -n "$all" ] || survey; [ -n "$all" ] || kill -0 $kd_tail; do
     now=$(date +%s)
@@ -82,6 +81,7 @@ began= holders= printed= cut= abandoned= rounds=0 end_mark=${kd_tmp##*/}-end
       began=$now written=$sum due=$((now + (status ? 0 : 11)))
       [ -z "$names" ] || [ $status != 0 ] || mark_end_of_script
     fi
+    [ -n "$names" ] || kill -TERM $jobs
     if [ -n "$kd_stopped" ]; then
       :
     elif [ $now -gt $((began + 600)) ]; then
@@ -89,7 +89,7 @@ began= holders= printed= cut= abandoned= rounds=0 end_mark=${kd_tmp##*/}-end
       [ $status != 0 ] || status=unfinished
       break
     elif [ $now -lt $due ]; then
-      [ -n "$names" ] || kill -TERM $jobs
+      :
     elif counted write_bytes; [ $status$rounds = 00 ] && [ $(((sum - written) / 1048576)) != 0 ]; then
       written=$sum due=$((now + 10))
     else
@@ -101,4 +101,5 @@ began= holders= printed= cut= abandoned= rounds=0 end_mark=${kd_tmp##*/}-end
 } 2>/dev/null
 await $kd_tail
 tail_status=$code
+[ -f "$kd_tmp/end" ] || cat <&5 >"$kd_tmp/end"
 [ -z "$abandoned" ] || printf '\nkubedag: stopped what the script left running:%s. If that is work, end with "wait".\n' "$abandoned"

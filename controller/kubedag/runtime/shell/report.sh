@@ -32,7 +32,7 @@ if [ $size -gt 4096 ]; then
   linger $lines
   # A reader of the log compares these with what the node still has.
   await $kd_counter
-  set -- $(cat "$kd_tmp/wrote")
+  set -- $(cat "$kd_tmp/wrote" 2>/dev/null)
   kd_wrote=${2:+$1,$2}
 fi
 [ -z "$kd_stopped" ] || leave 143
@@ -44,10 +44,10 @@ if [ -z "${KUBEDAG_XCOM_LIMIT-}" ]; then
   form=none
   : >"$value"
 elif [ -s "$kd_out" ]; then
-  cat "$kd_out" >"$value"
+  cat "$kd_out" >"$value" || fail NoScratchSpace "the XCom could not be copied to $kd_tmp. Leave some room there."
 else
   form=text
-  last_line >"$value" || refuse XComLost "the script's last line was lost among the output of what it left running."
+  last_line >"$value" || refuse XComLost "the script's last line was lost: /tmp was full, or what it left running printed too much."
 fi
 size=$(($(wc -c <"$value")))
 [ $form != text ] || [ $size -le $((KUBEDAG_XCOM_LINE + 1)) ] ||

@@ -3,19 +3,25 @@
 # A trapped signal ends `wait` early.
 await() { while wait "$1"; code=$?; [ $code -gt 128 ] && kill -0 "$1"; do :; done; } 2>/dev/null
 
+# Through these we can read both files even if the script empties /tmp.
+true >"$kd_tmp/end" >"$kd_session_file"
+exec 5<"$kd_tmp/end" 6<"$kd_session_file"
+
 # The readers outlive a SIGTERM, so that what the script says as it stops is logged.
 trap '' TERM PIPE
 kd_window=$((${KUBEDAG_XCOM_LINE:-262144} + 4096))
-tail -c $kd_window <"$kd_tmp/copy" >"$kd_tmp/end" &
+# Each opens its input last, so all are connected before the script starts.
+copy() { exec tee /dev/fd/7 /dev/fd/8 7>"$kd_tmp/copy" 8>"$kd_tmp/count" <"$kd_tmp/$1"; }
+tail -c $kd_window >"$kd_tmp/end" <"$kd_tmp/copy" &
 kd_tail=$!
-wc -lc <"$kd_tmp/count" >"$kd_tmp/wrote" &
+wc -lc >"$kd_tmp/wrote" <"$kd_tmp/count" &
 kd_counter=$!
 if [ -n "$kd_mask" ]; then
-  tee "$kd_tmp/copy" "$kd_tmp/count" <"$kd_tmp/masked" &
+  copy masked &
   kd_ours=$!
-  mask <"$kd_tmp/all" >"$kd_tmp/masked" &
+  mask >"$kd_tmp/masked" <"$kd_tmp/all" &
 else
-  tee "$kd_tmp/copy" "$kd_tmp/count" <"$kd_tmp/all" &
+  copy all &
   kd_ours=
 fi
 kd_copier=$! kd_ours="$kd_ours $! $kd_tail $kd_counter"
@@ -28,7 +34,7 @@ trap - PIPE
 # The script leads a session of its own, as under Airflow, so its `kill 0` does not reach us.
 kd_setsid=$(command -v setsid)
 attempt() {
-  sh -c 'echo $$ >"$0"; [ -e "$KUBEDAG_TMP/stopped" ] || exec "$@" 2>&1' "$kd_session_file" $kd_setsid "$@" 4>&-
+  sh -c 'echo $$ >"$0"; [ -e "$KUBEDAG_TMP/stopped" ] || exec "$@" 2>&1' "$kd_session_file" $kd_setsid "$@" 4>&- 5<&- 6<&-
 }
 # After `&` it would ignore SIGINT and SIGQUIT for good, and in the foreground it would hold back our traps.
 # So it starts in the foreground, below a subshell that is killed at once, and its exit code comes through a pipe.
@@ -43,3 +49,5 @@ detach "$@" </dev/null >&3 2>/dev/null 3>&-
 exec 3>&- 4>&-
 await $kd_status
 status=$code
+read -r session <&6
+[ -d "$kd_tmp" ] || mkdir -p "$kd_tmp"

@@ -16,7 +16,7 @@ errand() { "${KUBEDAG_PYTHON:-python3}" -c "$KUBEDAG_BOOT" "$@"; }
 # As PID 1, -$$ is the whole container. Elsewhere it is our own group, and the script leads another.
 stop() {
   kd_stopped=1
-  [ -z "$kd_tmp" ] || : >"$kd_tmp/stopped"
+  [ -z "$kd_tmp" ] || true >"$kd_tmp/stopped"
   trap '' TERM
   kill -TERM -$$
   [ $$ = 1 ] || { read -r kd_group <"$kd_session_file" && kill -TERM "-$kd_group"; }
