@@ -8,6 +8,7 @@ import pytest
 from kubedag.client import params
 from kubedag.model.dag import DagSpec
 from kubedag.model.parsing import parse
+from kubedag.render import evaluate, values
 from kubedag.runtime import tagged
 from kubedag.web.pages import fields
 from tests.cli.offline import kubedag
@@ -25,11 +26,13 @@ def test_through_every_door_of_a_compiled_dag(tmp_path):
     doors.check(json.loads(kubedag("run", manifests, "--dag", "doors", "-o", "json", *doors.OPTIONS).stdout))
 
 
-def test_many_more_through_their_json():
+def test_many_more_through_their_json_and_a_template():
     rng = random.Random(doors.SEED)
     for value in (generated.rich(rng, 3) for _ in range(1000)):
         text = json.dumps(tagged.encode(value), allow_nan=False)
-        assert described(json.loads(text, object_hook=tagged.decode)) == described(value)
+        passed_on = json.dumps(evaluate._Encoder(None, tags=True).encode(values.parse(text)))
+        for each in (text, passed_on):
+            assert described(json.loads(each, object_hook=tagged.decode)) == described(value)
 
 
 def _spec(schema):
@@ -48,8 +51,7 @@ def test_a_typed_param_from_the_command_line(by):
 
 @pytest.mark.parametrize("by", ["type", "enum", "nothing"])
 def test_a_form_that_is_filled_from_a_run_gives_that_runs_params(by):
-    values = [each for each in generated.plain_values() if each is not None]
-    for value in values:
+    for value in (each for each in generated.plain_values() if each is not None):
         schemas = {"type": {"type": TYPES[type(value)]}, "enum": {"enum": [1, "1", 1.0, "1.0", value]}, "nothing": {}}
         spec = _spec(schemas[by] | {"default": "other"} if by == "type" else schemas[by])
         assert described(fields.given(spec, fields.prefilled(spec, {"x": value}))) == described({"x": value})

@@ -96,12 +96,17 @@ def revive(value: Json) -> Any:
     kind = value[tagged.TAG]
     if kind in ("set", "frozenset"):  # in the order in which it was stored, which is the same for each reader
         found = list(value["value"])
-    elif kind != "range" and "class" not in value:
+    elif kind != "range" and "class" not in value and not _has_lost_keys(value, found):
         return found
     is_array = kind == "numpy" and isinstance(found, list)
     made = found if type(found) in _PENDULUM.values() else _Array(found) if is_array else _holder(found)
     vars(made).update({"name": value.get("name"), "value": found} if kind == "enum" else {}, _written=value)
     return made
+
+
+def _has_lost_keys(value: Json, found: Any) -> bool:
+    """Without their classes two keys may be equal, as an enum's member and its value are."""
+    return isinstance(found, dict) and len(found) != len(value["value"])
 
 
 def _holder(plain: Any) -> Any:

@@ -152,7 +152,8 @@ def plain_values(salt=""):
 
 def rich_values():
     rng = random.Random(SEED)
-    return [*HASHABLE, *BEYOND_PARAMS, *plain_values(), *(rich(rng) for _ in range(60))]
+    fixed = [*HASHABLE, *BEYOND_PARAMS, {1: "a", Colour.RED: "b"}]
+    return [*fixed, *plain_values(), *(rich(rng) for _ in range(60))]
 
 
 def defaults():
