@@ -99,7 +99,7 @@ CALLBACKS = """
 
 def test_what_a_callback_reads_goes_to_its_pod_alone(tmp_path):
     path = written(tmp_path, CALLBACKS)
-    assert ran(path, code=1)["work"]["state"] == "success"
+    assert ran(path, "--task", "work")["work"]["state"] == "success"
     result = kubedag("run", path, "-v", "-o", "json", code=1, env=os.environ | {"AIRFLOW_CONN_PAGER": "http://p.test"})
     assert json.loads(result.stdout)["status"]["tasks"]["work"]["xcom"] == {"return_value": '"none"'}
     assert result.stderr.count("paged p.test nobody") == 2
