@@ -66,3 +66,21 @@ def test_chained_maps_over_an_empty_list_are_skipped(ns):
     )
     assert states(run) == {"list": "success", "first": "skipped", "second": "skipped"}
     assert run["status"]["state"] == "success"
+
+
+def test_mapping_hides_no_failure_and_skips_no_unrelated_index(ns):
+    run = ns.run(
+        [
+            {"id": "list", "bash": 'echo "[true, false]" >"$KUBEDAG_XCOM_PATH"'},
+            {"id": "g.check", "bash": "echo {{ item.go }}", "role": "short_circuit"},
+            {"id": "g.work", "empty": {}, "dependsOn": ["g.check"]},
+            {"id": "join", "empty": {}, "dependsOn": ["g"], "triggerRule": "none_failed"},
+            {"id": "mail", "empty": {}, "dependsOn": ["join"], "expand": {"to": ["a", "b"]}},
+            {"id": "bad", "bash": "exit 1"},
+            {"id": "nothing", "bash": "true", "dependsOn": ["bad"], "expand": {"x": []}},
+        ],
+        groups=[{"id": "g", "expand": {"go": "{{ output('list') }}"}}],
+    )
+    found = [states(run)[key] for key in ("g.work[0]", "g.work[1]", "mail[0]", "mail[1]", "nothing")]
+    assert found == ["success", "skipped", "success", "success", "upstream_failed"]
+    assert run["status"]["state"] == "failed"
