@@ -341,7 +341,7 @@ spec:
                 description: The state that a mark or a timeout gave the run. It takes it once its pods have stopped.
               conditions:
                 description: '`Finished` and `Succeeded`; `Reconciling` until it ends, and `Stalled` if it failed; `AlertsSent`
-                  and `LineageSent` if it has had alerts or lineage.'
+                  and `LineageSent` if it has had alerts or lineage; `Synced` while a write is refused.'
                 items:
                   description: One fact about an object, in Kubernetes' usual form.
                   properties:

@@ -11,7 +11,7 @@ from kubedag.engine.entries import remembered
 from kubedag.engine.facts import Facts
 from kubedag.engine.plan import Node
 from kubedag.engine.reports import MISCONFIGURED, REPORT
-from kubedag.engine.sighting import Outcome, Sighting
+from kubedag.engine.sighting import SLOW_START, Outcome, Sighting
 from kubedag.engine.values import size_of
 from kubedag.model import limits
 from kubedag.model.base import format_duration, stamp
@@ -21,7 +21,7 @@ from kubedag.model.task import Sensor, Task
 
 LONGEST_BACKOFF = 24 * 3600
 NODE_CLOCK_STEP = timedelta(seconds=1)
-SLOW_START = timedelta(seconds=30)
+SLOW_AFTER = timedelta(seconds=30)
 """A pod's status says nothing of a volume that cannot be mounted, or of a pull that hangs."""
 
 
@@ -85,10 +85,10 @@ def _slow_start(entry: TaskStatus, seen: Sighting, now: datetime) -> tuple[TaskS
     """Gives a reason to a pod that is late and has none. Also returns when it will be late, if it is not yet."""
     if entry.state is not State.QUEUED or entry.reason or not entry.queued_at or not seen.created_at:
         return entry, None
-    if (slow_at := max(entry.queued_at, seen.created_at) + SLOW_START) > now:
+    if (slow_at := max(entry.queued_at, seen.created_at) + SLOW_AFTER) > now:
         return entry, slow_at
     message = f"its pod waits for its volumes, image or init containers. See: kubectl describe pod {entry.pod}"
-    return replace(entry, reason="SlowStart", message=message), None
+    return replace(entry, reason=SLOW_START, message=message), None
 
 
 def _limits(task: Task, entry: TaskStatus, seen: Sighting) -> list[tuple[datetime, Outcome]]:

@@ -10,7 +10,7 @@ from kubedag.model.run import State
 QUOTA_EXCEEDED, QUOTA_TOO_SMALL, NO_ACCOUNT = "QuotaExceeded", "QuotaTooSmall", "ServiceAccountNotFound"
 REFUSALS = frozenset({QUOTA_EXCEEDED, QUOTA_TOO_SMALL, NO_ACCOUNT})
 """The reasons of an attempt that is known to have no pod."""
-CANNOT_CREATE, SHARED_PROBE = "CannotCreatePod", "SharedProbe"
+CANNOT_CREATE, SHARED_PROBE, SLOW_START = "CannotCreatePod", "SharedProbe", "SlowStart"
 
 
 @dataclass(frozen=True, slots=True)

@@ -330,7 +330,7 @@ class DagRunStatus(Record):
     """The state that a mark or a timeout gave the run. It takes it once its pods have stopped."""
     conditions: Conditions = Field(default_factory=list)
     """`Finished` and `Succeeded`; `Reconciling` until it ends, and `Stalled` if it failed;
-    `AlertsSent` and `LineageSent` if it has had alerts or lineage."""
+    `AlertsSent` and `LineageSent` if it has had alerts or lineage; `Synced` while a write is refused."""
     last_result: Result | None = None
     """Present while a backfill's clear waits for its first task to start. The tasks shown are still those of before."""
     finishing: bool = False

@@ -19,6 +19,7 @@ from kubedag.reconcile.admission import NotYet, latest_definition
 from kubedag.reconcile.answers import params_text, send_request
 from kubedag.reconcile.dags import create_run, run_of
 from kubedag.reconcile.definitions import Definition
+from kubedag.reconcile.ports import Refused
 from kubedag.reconcile.records import YIELDED, DagRecord, Key, Resource, RunRecord, key_of
 from kubedag.reconcile.shared import Shared
 
@@ -40,6 +41,13 @@ async def step(shared: Shared, key: Key) -> datetime | None:
             again = work.cancel() if work.spec.cancelled else await work.advance()
         except (Invalid, NotYet) as error:
             stall = error
+        except Refused:
+            # Stores the dates that it did take up. The refusal is shown next.
+            said = {field: getattr(work.status, field) for field in ("conditions", "message", "observed_generation")}
+            await shared.report(
+                BACKFILL, resource.metadata, resource.status, work.summary(None).model_copy(update=said)
+            )
+            raise
     await shared.report(BACKFILL, resource.metadata, resource.status, work.summary(stall))
     return shared.clock.now() if again else None
 

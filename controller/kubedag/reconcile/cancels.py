@@ -11,17 +11,17 @@ from kubedag.engine.alerts import is_hidden
 from kubedag.engine.board import Board
 from kubedag.engine.entries import not_run
 from kubedag.engine.runstate import restate
+from kubedag.engine.sighting import SLOW_START
 from kubedag.model import names
 from kubedag.model.base import Json
 from kubedag.model.kinds import BACKFILL
-from kubedag.model.run import ENDED, DagRunStatus, Request, Result, State
+from kubedag.model.run import ENDED, DagRunStatus, Request, Result, State, TaskStatus
 from kubedag.reconcile.family import Family
 from kubedag.reconcile.records import CANCELLED, RunRecord
 from kubedag.reconcile.shared import Shared
 from kubedag.reconcile.working import Copy
 
 WITHDRAWN = "its backfill was cancelled or deleted before any task started, so the run is as it was"
-_NO_POD_YET = ("QuotaExceeded", "Unschedulable")
 
 
 def request_id(backfill: Json) -> str:
@@ -87,12 +87,17 @@ async def stop_if_cancelled(shared: Shared, run: Copy) -> bool:
 
 
 def _has_started(board: Board) -> bool:
-    """An `empty` task does not count, nor does a pod that the cluster has no room for."""
+    """An `empty` task does not count, nor does a pod that is refused or cannot start."""
     return any(
-        entry.history or (entry.reason not in _NO_POD_YET if entry.pod else entry.waiting_since)
+        entry.history or (not _is_blocked(entry) if entry.pod else entry.waiting_since)
         for key, entry in board.entries.items()
         if not is_hidden(key)
     )
+
+
+def _is_blocked(entry: TaskStatus) -> bool:
+    # A slow pod may be running its init containers.
+    return entry.state is State.QUEUED and entry.reason not in (None, SLOW_START)
 
 
 def can_wait(run: Copy, request: Request) -> bool:

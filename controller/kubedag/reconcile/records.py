@@ -124,6 +124,8 @@ class RunRecord:
     dag_id: str
     run_type: RunType
     backfill: str | None
+    triggered_by: str | None
+    """The run and the task that made it, as RUN/TASK."""
     run_id: str | None
     logical_date: datetime | None
     """Set if it is the run of that date."""
@@ -176,6 +178,7 @@ class RunRecord:
             dag_id=spec["dag"],
             run_type=run_type,
             backfill=spec.get("backfill") if run_type == "backfill" else None,
+            triggered_by=spec.get("triggeredBy"),
             run_id=status.get("runId"),
             logical_date=logical_date,
             order=(logical_date or _time(status.get("runAfter")) or created, metadata["name"]),

@@ -14,6 +14,7 @@ from kubedag.model import names
 from kubedag.model.kinds import BACKFILL, DAG, DAG_RUN, REVISION
 from kubedag.model.run import State
 from kubedag.reconcile import histories, marks, snapshots
+from kubedag.reconcile.event_pages import stored_cursor
 from kubedag.reconcile.family import Family
 from kubedag.reconcile.ports import Conflict, Pod
 from kubedag.reconcile.records import Key, Resource, RunRecord, key_of
@@ -123,16 +124,46 @@ def _spared(shared: Shared, namespace: str, dag_id: str, family: Family) -> Iter
         if backfill.spec["dag"] == dag_id and backfill.status.get("state") == "running":
             needed += [shared.world.runs.get((namespace, name)) for name in backfill.status.get("active", ())]
             cursor = datetime.fromisoformat(text) if (text := backfill.status.get("cursor")) else None
-            needed += [family.rival("", cursor) if cursor else None, *_ahead_of(backfill, cursor, family)]
+            needed += [family.rival("", cursor) if cursor else None, *_ahead_of(backfill, family)]
     needed += [family.previous(date, catchup) for date in dates for catchup in (False, True)]
+    needed += [run for run in family.runs.values() if _is_unrecorded(shared, family, run)]
     return (run.uid for run in needed if run)
 
 
-def _ahead_of(backfill: Resource, cursor: datetime | None, family: Family) -> Iterator[RunRecord]:
+def _is_unrecorded(shared: Shared, family: Family, run: RunRecord) -> bool:
+    """What made the run has yet to store that, as when its writes are refused, and would make it again."""
+    namespace = run.metadata["namespace"]
+    if run.triggered_by:
+        name, _, key = run.triggered_by.partition("/")
+        return (parent := shared.world.runs.get((namespace, name))) is not None and _may_await(shared, parent, key)
+    if run.backfill and run.logical_date and (backfill := shared.world.named(BACKFILL, namespace).get(run.backfill)):
+        going = backfill.status.get("state", "queued") in ("queued", "running")
+        return going and _is_ahead(backfill, run.logical_date)
+    if run.consumed and (dag := family.dag):
+        return any(time > stored_cursor(dag, uri) for uri, time in run.consumed.items() if uri in dag.asset_uris)
+    return False
+
+
+def _may_await(shared: Shared, parent: RunRecord, key: str) -> bool:
+    """Whether that task may still be deferred in what is stored of its run."""
+    if not parent.body or State.DEFERRED not in parent.body["status"].get("counts", ()):
+        return False
+    board = shared.boards.get(parent.uid)
+    return not board or key in board.changed or key in board.waits
+
+
+def _is_ahead(backfill: Resource, date: datetime) -> bool:
+    if not (text := backfill.status.get("cursor")):
+        return True
+    cursor = datetime.fromisoformat(text)
+    return date < cursor if backfill.spec.get("backwards") else date > cursor
+
+
+def _ahead_of(backfill: Resource, family: Family) -> Iterator[RunRecord]:
     """Its own runs would push these out, and it could no longer clear them. Later runs could pile up without end."""
-    backwards, asked_at = bool(backfill.spec.get("backwards")), backfill.metadata["creationTimestamp"]
+    asked_at = backfill.metadata["creationTimestamp"]
     for run in family.runs.values():
-        ahead = run.logical_date and (not cursor or (run.logical_date < cursor) == backwards)
+        ahead = run.logical_date and _is_ahead(backfill, run.logical_date)
         if ahead and run.metadata["creationTimestamp"] <= asked_at:
             yield run
 

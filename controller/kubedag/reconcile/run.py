@@ -75,7 +75,7 @@ class RunWorker:
             and self._fault[0] == record.metadata["generation"]
             and self._shared.clock.now() < self._fault[1]
         ):
-            return self._fault[1]
+            return self._shared.clock.now() if await self._stand_aside(None) else self._fault[1]
         family = self._shared.world.family(record)
         try:
             wake = await self._pass(record, family)
@@ -107,11 +107,12 @@ class RunWorker:
     def _drop(self) -> None:
         """Its slots stay held until the next load says what was committed."""
         self._run = None
+        self._shared.boards.pop(self._uid, None)
         self._shared.ledger.want(self._uid, [])
         self._shared.places.forget(self._uid)
         self._decider.others.reset()
 
-    async def _stand_aside(self, error: Exception) -> bool:
+    async def _stand_aside(self, error: Exception | None) -> bool:
         """A run that cannot go on must hold up neither other runs nor the deletion of its namespace.
 
         Says whether that is being deleted. Kubernetes deletes the run only after its pods, so they cannot wait for
@@ -135,6 +136,7 @@ class RunWorker:
         shared, run = self._shared, self._run
         if run is None or not run.keep_up(record.body) or cancels.is_outdated(shared, run, family):
             family.starting.discard(self._uid)
+            shared.boards.pop(self._uid, None)
             self._run = run = await loading.load(shared, record, live=self._loads > 0)
             self._loads, self._swept = self._loads + 1, False
             if run is None:
@@ -155,6 +157,7 @@ class RunWorker:
             self._run = None
             return None
         await answers.answer(shared, run)
+        shared.boards[self._uid] = run.tasks.board
         seen = await self.tracker.observe(run.tasks.board)
         decision = await self._decider.decide(run, run.tasks, family, seen)
         self._show_refusal(run)
@@ -171,7 +174,8 @@ class RunWorker:
         """Returns when to write, if it put that off."""
         run.status = run.status.model_copy(update={"observed_generation": run.metadata["generation"]})
         if cancels.is_waiting(run, board):
-            await run.store_instead(cancels.while_waiting(run, self._shared.clock.now()))
+            now = self._shared.clock.now()
+            await run.store_instead(with_refusal(cancels.while_waiting(run, now), None, now))
             return None
         run.rerun = None
         if run.changed:

@@ -9,6 +9,7 @@ from itertools import count
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
+from kubedag.engine.board import Board
 from kubedag.engine.ledger import Ledger
 from kubedag.model import names
 from kubedag.model.base import Condition, Json, Record, carry_times
@@ -53,6 +54,8 @@ class Shared:
     """False for `kubedag run`: schedules make no runs, any date is due, a missing pool has no limit, no write waits."""
     pace: Pace = field(default_factory=Pace)
     observer: Observer | None = None
+    boards: dict[str, Board] = field(default_factory=dict)
+    """Of the runs that are loaded, by UID. Only a run's own pass changes its board."""
     unexpired: dict[Key, str] = field(default_factory=dict)
     """Why retention cannot delete a DAG's runs, by namespace and dagId."""
     _last_now: datetime | None = None
