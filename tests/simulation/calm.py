@@ -18,14 +18,14 @@ def work(name, *after, **settings):
 
 class Calm(Simulation):
     def __init__(self, runner, settings):
-        super().__init__(0, runner.get_loop())
+        super().__init__(0, runner.get_loop(), namespaces=2)
         self._runner, self.stormy, self.settings = runner, False, Settings.model_validate(settings)
         self.exit_codes = lambda pod: 0
         self.node.behaviour = lambda pod: (0.1, 1, self.exit_codes(pod))
         self.restart()
 
-    def _value_for(self, key):
-        return key
+    def _value_for(self, pod):
+        return pod.key
 
     def _started(self, new):
         pass

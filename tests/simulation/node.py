@@ -8,7 +8,7 @@ from kubedag.model import names
 from kubedag.model.base import stamp
 from kubedag.model.kinds import POD
 from kubedag.reconcile.pods import STOP_DEADLINE, read_pod
-from kubedag.reconcile.ports import NotFound, Refused
+from kubedag.reconcile.ports import NotFound
 from kubedag.runtime import report
 from kubedag.tasks.reports import Report
 
@@ -20,6 +20,8 @@ class Execution:
     pod: str
     try_number: int
     slots: int
+    namespace: str
+    time: float
     running: bool = True
     finished_its_work: bool = False
     disturbed: bool = False
@@ -36,10 +38,10 @@ def _report_of(pod):
 
 
 class Node:
-    def __init__(self, store, loop, pick, value_for, on_start):
+    def __init__(self, store, loop, pick, value_for, on_start, faults_of):
         self._store, self._loop, self._pick, self._value_for, self._on_start = store, loop, pick, value_for, on_start
         self.executions = []
-        self.quota_full = False
+        self._faults_of = faults_of
         self.hidden_failure = "Outage"
         self._by_uid = {}
         self._interrupts = {}
@@ -53,8 +55,6 @@ class Node:
         return self._store.objects.get((POD, namespace, name))
 
     async def create(self, pod):
-        if self.quota_full:  # as in Kubernetes, this comes before the check for an existing name
-            raise Refused("pods is forbidden: exceeded quota: all")
         body = await self._store.create(POD, pod | {"spec": pod["spec"] | {"nodeName": "node"}})
         self._interrupts[body["metadata"]["uid"]] = self._loop.create_future()
         self._tasks.append(self._loop.create_task(self._live(body)))
@@ -64,11 +64,20 @@ class Node:
         pod, pick = read_pod(body), self._pick
         interrupt, started = self._interrupts[pod.uid], None
         delay, seconds, code = self.behaviour(pod)
+        await self._wait_until_it_can_start(pod, interrupt)
         await asyncio.wait([interrupt], timeout=delay)
         ended = {"exitCode": 137, "reason": "ContainerStatusUnknown"}
         if not interrupt.done():
             number = int(body["metadata"]["annotations"][names.TRY_ANNOTATION])
-            execution = Execution(pod.run_uid, pod.key, pod.name, number, pod.pool_slots if pod.pool else 0)
+            execution = Execution(
+                pod.run_uid,
+                pod.key,
+                pod.name,
+                number,
+                pod.pool_slots if pod.pool else 0,
+                pod.namespace,
+                self._loop.time(),
+            )
             execution.report = _report_of(body) if pod.key.startswith("@lineage") else None
             self._by_uid[pod.uid] = execution
             self.executions.append(execution)
@@ -85,7 +94,7 @@ class Node:
                 "finishedAt": stamp(self._loop.now()),
             }
             execution.running, execution.finished_its_work = False, not interrupt.done() and not ended["exitCode"]
-            execution.value = ended["message"] = json.dumps(self._value_for(pod.key))
+            execution.value = ended["message"] = json.dumps(self._value_for(pod))
             if pod.key.startswith("@"):  # an alert runs in our own wrapper
                 failure = "" if interrupt.done() else f"it went wrong\n{report.MARK} fail {self.hidden_failure}"
                 ended["message"] = f"\n{report.MARK} done none" if execution.finished_its_work else failure
@@ -94,6 +103,17 @@ class Node:
         extra = interrupt.result() if interrupt.done() else {}
         await self._show(pod, "Failed" if ended["exitCode"] else "Succeeded", {"terminated": ended}, **extra)
         await self._remove_if_free(pod)
+
+    async def _wait_until_it_can_start(self, pod, interrupt):
+        faults = self._faults_of(pod.namespace)
+        if faults.pods == "unschedulable":
+            unplaced = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no node fits"}
+            await self._show(pod, "Pending", {}, conditions=[unplaced])
+        elif faults.pods:
+            reason = "ErrImagePull" if faults.pods == "no image" else "ContainerCreating"
+            await self._show(pod, "Pending", {"waiting": {"reason": reason}})
+        while faults.pods and not interrupt.done():
+            await asyncio.wait([interrupt], timeout=5)
 
     async def _show(self, pod, phase, state, **extra):
         status = {"phase": phase, "containerStatuses": [{"name": names.MAIN_CONTAINER, "state": state}], **extra}
@@ -145,8 +165,9 @@ class Node:
         self._interrupt(pod, {"conditions": [{"type": "DisruptionTarget", "status": "True"}]})
         await self.delete(pod)
 
-    def pods(self):
-        return [read_pod(body) for key, body in self._store.objects.items() if key[0] is POD]
+    def pods(self, namespace=None):
+        found = (body for key, body in self._store.objects.items() if key[0] is POD and namespace in (None, key[1]))
+        return list(map(read_pod, found))
 
     def raise_errors(self):
         for task in self._tasks:

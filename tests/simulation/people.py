@@ -1,24 +1,31 @@
-"""What users and the cluster do to a DAG while it runs."""
+"""What users and the cluster do to the DAGs of one namespace while they run."""
 
+import asyncio
 from datetime import timedelta
 
 from kubedag.model import names
 from kubedag.model.base import stamp
-from kubedag.model.kinds import BACKFILL, DAG, DAG_RUN, POOL
+from kubedag.model.kinds import ASSET, BACKFILL, DAG, DAG_RUN, POOL
 from kubedag.reconcile.snapshots import snapshot_of
 from tests.engine.graphs import random_tasks
+from tests.simulation.faults import Faults
 from tests.simulation.loop import EPOCH
 
 NAMESPACE = "ns"
 SLOTS = 3
+PERIOD = timedelta(seconds=20)
+DATES = [EPOCH + PERIOD * at for at in (-2, -1, 0, 1)]
+"""Those of a scheduled DAG. The first is before its startDate, and so only for a backfill or a trigger."""
+WORK = {"container": {"command": ["work"]}, "image": "image"}
 
 
 def manifest(name, **spec):
     return {"metadata": {"namespace": NAMESPACE, "name": name}, "spec": spec}
 
 
-def random_dag(pick):
+def random_dag(pick, scheduled, scenario):
     tasks, groups = random_tasks(pick, most=5)
+    looks_back = scheduled and pick.random() < scenario.looks_back
     for each in (*tasks, *groups):
         if isinstance(source := each.get("expand", {}).get("x"), str):
             each["expand"] = {"x": f"{{{{ output('{source}') }}}}"}
@@ -30,40 +37,73 @@ def random_dag(pick):
         if "dependsOn" in each:
             each |= {"outlets": ["asset"]} if pick.random() < 0.2 else {}
             each |= {"alerts": [{"connection": "mail"}]} if pick.random() < 0.3 else {}
+            each |= {"dependsOnPast": True} if looks_back and "role" not in each and pick.random() < 0.6 else {}
         if each.pop("bash", None):
-            each |= {"container": {"command": ["work"]}, "image": "image"}
-            each |= {"executionTimeout": 4} if pick.random() < 0.1 else {}
+            each |= WORK | ({"executionTimeout": 4} if pick.random() < 0.1 else {})
     spec = {"tasks": tasks, "groups": groups, "maxActiveRuns": pick.choice([1, 2, 16])}
     spec |= {"lineage": {"gracefulExceptions": pick.random() < 0.5}} if pick.random() < 0.25 else {}
-    if pick.random() < 0.3:
-        end = stamp(EPOCH + timedelta(seconds=20))
-        spec |= {"schedule": "20s", "catchup": True, "startDate": stamp(EPOCH - timedelta(seconds=20)), "endDate": end}
+    spec |= {"files": {"work": "The tasks name this, and so get a ConfigMap."}} if pick.random() < 0.2 else {}
+    if scheduled:
+        spec |= {"schedule": "20s", "catchup": True, "startDate": stamp(DATES[1]), "endDate": stamp(DATES[-1])}
     return spec
 
 
 class People:
-    def __init__(self, simulation):
+    def __init__(self, simulation, namespace, scheduled):
+        self._scenario, self.namespace = simulation.scenario, namespace
         self._store, self._node, self._pick = simulation.store, simulation.node, simulation.pick
-        self.spec = random_dag(self._pick)
+        self.faults = Faults(simulation.loop, self._pick)
+        self.spec = random_dag(self._pick, scheduled, self._scenario)
         self.specs = {}
+        self.posted = []
+        self.deleted = set()
+        """The UIDs of the runs that they deleted, as against retention."""
         self._count = 0
 
     async def arrive(self):
-        await self._store.create(POOL, manifest("p", slots=SLOTS))
-        await self._store.create(DAG, manifest("dag", **self.spec))
+        await self._create(POOL, "p", slots=SLOTS)
+        await self._create(DAG, "dag", **self.spec)
         self._remember()
-        for name, more in (("child", {}), ("consumer", {"assets": {"all": ["asset"]}})):
-            await self._store.create(DAG, manifest(name, tasks=[{"id": "a", "empty": {}}], **more))
+        await self._create(ASSET, "outside", uri="outside")
+        consumer = {"assets": {"any": ["asset", "outside"]}, "maxActiveRuns": self._pick.choice([1, 16])}
+        for name, more in (("child", {}), ("consumer", consumer)):
+            await self._create(DAG, name, tasks=[{"id": "a", "empty": {}}], **more)
         if "schedule" not in self.spec:
             await self.trigger()
 
     async def do_something(self):
-        deeds = [self.trigger, self.pause, self.fill_quota, self.edit, self.delete_run, self.backfill, self.reapply]
-        await self._pick.choice([*deeds, *[self.ask, self.take_pod] * 4])()
+        deeds = [self.trigger, self.pause, self.edit, self.delete_run, self.reapply, self.restore, self.post]
+        deeds += [self.ask, self.ask, self.take_pod, self.change_faults] * 2
+        if "schedule" in self.spec:
+            deeds += [self.trigger_date, self.backfill, self.cancel] * 2
+        if not self.faults.terminating:
+            await self._pick.choice([getattr(self, name) for name in self._scenario.only] or deeds)()
 
-    async def leave(self):
-        self._node.quota_full = False
-        await self._set_pause(None)
+    async def unpause(self):
+        for dag in () if self.faults.terminating else ("dag", "consumer"):
+            await self._set_pause(dag, None)
+
+    async def decide(self):
+        """Ends the waits that only a person can end."""
+        for run in self.runs("dag"):
+            status = run.get("status", {})
+            if unanswered(run):
+                continue
+            if status.get("reason") == "Restored":
+                await self._request(run, action=self._pick.choice(["clear", "mark_success", "mark_failed"]))
+            elif status.get("reason") in ("WaitingForPast", "HistoryExpired") and not self.previous_unfinished(run):
+                await self._request(run, action="mark_success")
+
+    def previous_unfinished(self, run):
+        """The run that a task's `dependsOnPast` names, if that has yet to end."""
+        named = (each for each in self.runs("dag") if each["metadata"]["name"] in words(run["status"]["message"]))
+        return next((each for each in named if each.get("status", {}).get("state") not in ("success", "failed")), None)
+
+    def objects(self, kind):
+        return [body for key, body in self._store.objects.items() if key[0] is kind and key[1] == self.namespace]
+
+    def runs(self, dag=None):
+        return [body for body in self.objects(DAG_RUN) if dag in (None, body["spec"]["dag"])]
 
     def _remember(self):
         self.specs[snapshot_of("dag", self.spec).sha256] = dict(self.spec)
@@ -72,52 +112,116 @@ class People:
         self._count += 1
         return f"n{self._count}"
 
-    def runs(self, dag=None):
-        found = (body for key, body in self._store.objects.items() if key[0] is DAG_RUN)
-        return [body for body in found if dag in (None, body["spec"]["dag"])]
+    async def _create(self, kind, name, **spec):
+        return await self._store.create(kind, {"metadata": {"namespace": self.namespace, "name": name}, "spec": spec})
+
+    async def _patch(self, kind, name, patch):
+        await self._store.patch(kind, self.namespace, name, patch)
 
     async def trigger(self):
-        await self._store.create(DAG_RUN, manifest(self._name(), dag="dag"))
+        await self._create(DAG_RUN, self._name(), dag="dag")
+
+    async def trigger_date(self):
+        date = self._pick.choice(DATES) + timedelta(seconds=self._pick.choice([0, 0, 7]))
+        await self._create(DAG_RUN, self._name(), dag="dag", logicalDate=stamp(date))
 
     async def backfill(self):
-        if "schedule" in self.spec:
-            dates = {"from": self.spec["startDate"], "to": self.spec["endDate"]}
-            await self._store.create(BACKFILL, manifest(self._name(), dag="dag", reprocess="failed", **dates))
+        pick = self._pick
+        dates = dict(zip(("from", "to"), map(stamp, sorted(pick.choices(DATES, k=2))), strict=True))
+        options = {"reprocess": pick.choice(["none", "failed", "completed"]), "maxActiveRuns": pick.choice([1, 10])}
+        await self._create(BACKFILL, self._name(), dag="dag", **dates, **options)
+
+    async def cancel(self):
+        if not self.objects(BACKFILL):
+            await self.backfill()
+            await asyncio.sleep(self._pick.choice([0, 0.03, 0.5, 3]))
+        if backfills := self.objects(BACKFILL):
+            await self._patch(BACKFILL, backfills[-1]["metadata"]["name"], {"spec": {"cancelled": True}})
 
     async def ask(self):
         if runs := self.runs("dag"):
             run, pick = self._pick.choice(runs), self._pick
-            request = {
-                "id": self._name(),
-                "action": pick.choice(["clear", "clear", "clear", "mark_success", "mark_failed"]),
-                "tasks": [each["id"] for each in pick.sample(self.spec["tasks"], pick.randint(0, 1))],
-                **{option: pick.random() < 0.4 for option in ("downstream", "onlyFailed", "useLatestDag")},
-            }
-            patch = {"spec": {"requests": [*run["spec"].get("requests", ()), request]}}
-            await self._store.patch(DAG_RUN, NAMESPACE, run["metadata"]["name"], patch)
+            action = pick.choice(["clear", "clear", "clear", "mark_success", "mark_failed", "note"])
+            tasks = [each["id"] for each in pick.sample(self.spec["tasks"], pick.randint(0, 1))]
+            options = {option: pick.random() < 0.4 for option in ("downstream", "onlyFailed", "useLatestDag")}
+            await self._request(run, action=action, tasks=tasks, **({"note": "why"} if action == "note" else options))
+
+    async def _request(self, run, **request):
+        name = run["metadata"]["name"]
+        before = self._store.objects[DAG_RUN, self.namespace, name]["spec"].get("requests", ())
+        await self._patch(DAG_RUN, name, {"spec": {"requests": [*before, {"id": self._name(), **request}]}})
 
     async def take_pod(self):
-        if pods := self._node.pods():
+        if pods := self._node.pods(self.namespace):
             await self._pick.choice([self._node.evict, self._node.delete])(self._pick.choice(pods))
 
     async def delete_run(self):
         if runs := [run for run in self.runs("dag") if run["spec"].get("runType", "manual") == "manual"]:
-            await self._store.delete(DAG_RUN, NAMESPACE, self._pick.choice(runs)["metadata"]["name"])
+            await self._delete(self._pick.choice(runs))
+
+    async def _delete(self, run):
+        self.deleted.add(run["metadata"]["uid"])
+        await self._store.delete(DAG_RUN, self.namespace, run["metadata"]["name"])
+
+    async def restore(self):
+        """From a backup of this moment, with or without its status. Requests may reach it before the operator does."""
+        if runs := [run for run in self.runs("dag") if names.UID_ANNOTATION in run["metadata"].get("annotations", ())]:
+            run, pick = self._pick.choice(runs), self._pick
+            await self._delete(run)
+            metadata = {key: run["metadata"][key] for key in ("namespace", "name", "annotations")}
+            status = {"status": run["status"]} if "status" in run and pick.random() < 0.6 else {}
+            await self._store.create(DAG_RUN, {"metadata": metadata, "spec": run["spec"], **status})
+            for action in pick.choice([(), (), ("note",), ("clear", "note")]):
+                await self._request(run, action=action, note="why")
+
+    async def post(self):
+        new = [self._name() for _ in range(self._pick.choice([1, 1, 5]))]
+        self.posted += new
+        await self._patch(ASSET, "outside", {"spec": {"requests": [{"id": each} for each in self.posted]}})
 
     async def pause(self):
-        await self._set_pause(self._pick.choice(["true", None]))
+        await self._set_pause(self._pick.choice(["dag", "consumer"]), self._pick.choice(["true", "true", None]))
 
-    async def _set_pause(self, value):
-        await self._store.patch(DAG, NAMESPACE, "dag", {"metadata": {"annotations": {names.PAUSED_ANNOTATION: value}}})
+    async def _set_pause(self, dag, value):
+        await self._patch(DAG, dag, {"metadata": {"annotations": {names.PAUSED_ANNOTATION: value}}})
 
-    async def fill_quota(self):
-        self._node.quota_full = not self._node.quota_full
+    async def change_faults(self):
+        if self.faults and self._pick.random() < 0.5:
+            self.faults.lift()
+        else:
+            self.faults.add_one()
 
     async def edit(self):
-        self.spec |= {key: value for key, value in random_dag(self._pick).items() if key in ("tasks", "groups")}
-        await self._store.patch(DAG, NAMESPACE, "dag", {"spec": self.spec})
+        new = random_dag(self._pick, "schedule" in self.spec, self._scenario)
+        self.spec |= {key: new[key] for key in ("tasks", "groups")}
+        await self._patch(DAG, "dag", {"spec": self.spec})
         self._remember()
 
     async def reapply(self):
-        await self._store.delete(DAG, NAMESPACE, "dag")
-        await self._store.create(DAG, manifest("dag", **self.spec))
+        await self._store.delete(DAG, self.namespace, "dag")
+        await self._create(DAG, "dag", **self.spec)
+
+    async def start(self, name, size):
+        """A run of that many plain tasks."""
+        await self._create(DAG, name, tasks=[{"id": "plain", "expand": {"x": list(range(size))}, **WORK}])
+        await self._create(DAG_RUN, name, dag=name)
+
+    async def delete_namespace(self):
+        """As Kubernetes does: the pods first, and all else once they have gone."""
+        self.faults.terminating = True
+        while pods := self._node.pods(self.namespace):
+            for pod in (pod for pod in pods if not pod.deleting):
+                await self._node.delete(pod)
+            await asyncio.sleep(5)
+        for key in [key for key in self._store.objects if key[1] == self.namespace]:
+            await self._store.delete(*key)
+
+
+def unanswered(run):
+    """But for a backfill's clear, which is answered only once a task starts."""
+    answered = {each["id"] for each in run.get("status", {}).get("requests", ())}
+    return [each for each in run["spec"].get("requests", ()) if each["id"] not in answered and "backfill" not in each]
+
+
+def words(message):
+    return {word.strip(".,:") for word in message.split()}

@@ -10,10 +10,11 @@ from kubedag.reconcile.pods import read_pod
 from kubedag.reconcile.ports import Throttled, Unanswered
 from kubedag.reconcile.world import WATCHED
 from kubedag.render.renderer import Rendering
+from tests.simulation.faults import write_of
 
 REQUEST_SECONDS = 10
 DOUBT = timedelta(seconds=REQUEST_SECONDS + 1)
-_READS = ("get", "get_metadata", "list_metadata", "look", "log_tail")
+_READS = ("get", "get_metadata", "list_metadata", "look", "log_tail", "is_terminating")
 
 
 class _Wire:
@@ -31,6 +32,7 @@ class Replica:
         self._delivered_until = defaultdict(float)
         ports = (_Wire(self, simulation.store), _Wire(self, simulation.node))
         self.controller = Controller(*ports, self._loop, Rendering.in_process(), simulation.settings, DOUBT)
+        self.controller.shared.observer = simulation.audit
         for (kind, *_), body in simulation.store.objects.items():
             self._take(kind, body, False)
         self.controller.start()
@@ -49,6 +51,9 @@ class Replica:
 
         async def serve(delay):
             await asyncio.sleep(delay)
+            if writes:
+                namespace, verb, kind = write_of(name, arguments)
+                simulation.faults_of(namespace).admit(verb, kind)
             return await method(*arguments)
 
         # The server goes on with a request whatever becomes of its sender.

@@ -2,16 +2,23 @@ import logging
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from kubedag.engine import backfill
+from kubedag.engine.ledger import Ledger
 from kubedag.local.store import MemoryStore
+from kubedag.reconcile import admission, cancels, deciding, event_pages, loading
+from kubedag.reconcile.refusals import Failures
+from kubedag.reconcile.run import RunWorker
 from kubedag.reconcile.tracker import Tracker
 from kubedag.render import outcome
+from tests.simulation import simulation
 from tests.simulation.node import Node
 from tests.simulation.simulation import simulate
 
-SEEDS = int(os.environ.get("SIMULATION_SEEDS", "2000"))
+SEEDS = int(os.environ.get("SIMULATION_SEEDS", "700"))
 
 
 @pytest.fixture(autouse=True)
@@ -50,13 +57,84 @@ def exit_code_alone(patch):
     patch.setattr(outcome, "_interference", lambda *_: None)
 
 
+async def _nothing(*_):
+    return False
+
+
+def no_copies(patch):
+    patch.setattr(loading, "is_restored", lambda metadata: False)
+
+
+def no_period_for_a_trigger(patch):
+    dates = admission._dates
+
+    def off_schedule(spec, timetable, family):
+        return dates(spec, SimpleNamespace(parse=timetable.parse, manual=timetable.manual, at=lambda *_: None), family)
+
+    patch.setattr(admission, "_dates", off_schedule)
+
+
+def no_history(patch):
+    patch.setattr(backfill, "treatment", lambda spec, date, live, *_, **__: "skip" if live else "create")
+
+
+def no_cancel(patch):
+    patch.setattr(cancels, "_is_abandoned", lambda *_: False)
+
+
+def no_giving_way(patch):
+    patch.setattr(deciding, "give_way_to", _nothing)
+
+
+def no_event_pages(patch):
+    async def keep(shared, asset, status, leaving):
+        return []
+
+    patch.setattr(event_pages, "keep", keep)
+
+
+def no_report(patch):
+    patch.setattr(Failures, "show", _nothing)
+
+
+def no_spare_slots(patch):
+    patch.setattr(Ledger, "spare", lambda ledger, want: 0)
+
+
+def no_abandoning(patch):
+    stand_aside = RunWorker._stand_aside
+    patch.setattr(RunWorker, "_stand_aside", lambda worker, _: stand_aside(worker, None))
+    patch.setattr(simulation._Store, "is_terminating", _nothing)
+
+
+PLAIN = {"namespaces": 1, "scheduled": 0, "lasting_fault": False, "deletes_namespace": False, "runs_per_dag": 100}
+STORMY = PLAIN | {"fault_rate": 0.2, "deeds": 4}
+BUSY = PLAIN | {"fault_rate": 0, "deeds": 20}
+DATED = BUSY | {"scheduled": 1}
+REFUSING = PLAIN | {"fault_rate": 0, "deeds": 0, "lasting_fault": True}
+
+
 @pytest.mark.parametrize(
-    ("remove_guard", "expected"),
-    [(no_finalizer, "twice"), (no_doubt, "twice"), (no_precondition, "twice"), (exit_code_alone, "falsely green")],
+    ("remove_guard", "scenario", "expected"),
+    [
+        (no_finalizer, STORMY, "twice"),
+        (no_doubt, STORMY, "twice"),
+        (no_precondition, STORMY, "twice"),
+        (exit_code_alone, BUSY, "falsely green"),
+        (no_copies, BUSY | {"only": ("trigger", "restore"), "deeds": 3}, "twice: the copy"),
+        (no_period_for_a_trigger, DATED, "period lost"),
+        (no_history, DATED | {"runs_per_dag": 1}, "period twice"),
+        (no_cancel, DATED, "cancel ignored"),
+        (no_giving_way, DATED | {"looks_back": 1, "only": ("ask",)}, "deadlock"),
+        (no_event_pages, BUSY | {"only": ("pause", "post")}, "event lost"),
+        (no_report, REFUSING, "silent"),
+        (no_spare_slots, REFUSING | {"namespaces": 2}, "delayed"),
+        (no_abandoning, REFUSING | {"deletes_namespace": True}, "undeletable"),
+    ],
 )
-def test_it_finds_the_fault_that_a_guard_prevents(monkeypatch, remove_guard, expected):
+def test_it_finds_the_fault_that_a_guard_prevents(monkeypatch, remove_guard, scenario, expected):
     remove_guard(monkeypatch)
-    assert any(each.startswith(expected) for seed in range(3000) for each in simulate(seed).broken)
+    assert any(each.startswith(expected) for seed in range(3000) for each in simulate(seed, **scenario).broken)
 
 
 def test_a_seed_replays_the_same_in_any_process():

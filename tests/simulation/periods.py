@@ -1,0 +1,91 @@
+"""Checks that each period of the schedule is covered once, and what Backfills say of theirs."""
+
+from datetime import datetime
+from itertools import pairwise
+
+from kubedag.model.base import stamp
+from kubedag.model.kinds import BACKFILL
+from tests.simulation.loop import EPOCH
+from tests.simulation.people import DATES, PERIOD
+
+LONGEST_LAG = 25
+
+
+def broken_periods(simulation, people):
+    if "schedule" not in people.spec:
+        return
+    lives = simulation.audit.of(people.namespace, "dag")
+    backfills = {each["metadata"]["name"]: each for each in people.objects(BACKFILL)}
+    for date in DATES:
+        period, wanted = (stamp(date), stamp(date + PERIOD)), date != DATES[0]
+        covering = sorted(
+            (each for each in lives if _covers(each, period) and not _was_cancelled(each)), key=lambda each: each.pinned
+        )
+        wanted = wanted or any(_has_done(each, date) for each in backfills.values())
+        # A copy with no status is held, and a mark may end it before it has a period.
+        ended_unpinned = any(
+            not each.pinned and each.spec.get("logicalDate") == period[0] and each.verbs for each in lives
+        )
+        if wanted and not covering and not ended_unpinned:
+            yield f"period lost: no run covers {period}"
+        for earlier, later in pairwise(covering):
+            if not _may_follow(people, earlier, later, backfills):
+                yield f"period twice: {earlier.name} and {later.name} cover {period}"
+    for life in lives:
+        yield from _broken_dates(simulation, life)
+    for name, backfill in backfills.items():
+        yield from _broken_backfill(simulation, people.namespace, name, backfill["status"], lives)
+
+
+def _covers(life, period):
+    return (life.status.get("dataIntervalStart"), life.status.get("dataIntervalEnd")) == period
+
+
+def _was_cancelled(life):
+    return life.status.get("reason") == "BackfillCancelled"
+
+
+def _has_done(backfill, date):
+    spec, asked_at = backfill["spec"], datetime.fromisoformat(backfill["metadata"]["creationTimestamp"])
+    in_range = spec["from"] <= stamp(date) <= spec["to"] and date + PERIOD <= asked_at
+    return in_range and backfill["status"]["state"] == "success"
+
+
+def _may_follow(people, earlier, later, backfills):
+    """Only once the earlier has gone, and then only because someone asked."""
+    if earlier.deleted is None or earlier.deleted > later.pinned:
+        return False
+    backfill = backfills.get(later.spec.get("backfill"))
+    asked = later.spec.get("runType", "manual") == "manual" or (backfill and backfill["spec"]["reprocess"] != "none")
+    return bool(asked or later.restored or earlier.uid in people.deleted)
+
+
+def _broken_dates(simulation, life):
+    status = life.status
+    if "logicalDate" not in status:
+        return
+    date = datetime.fromisoformat(status["logicalDate"])
+    start = date if date in DATES else date - PERIOD
+    if not _covers(life, (stamp(start), stamp(start + PERIOD))):
+        yield f"period wrong: {life.name} is dated {stamp(date)}, and covers from {status['dataIntervalStart']}"
+    first = min((each.time for each in _tasks_run(simulation, life)), default=None)
+    # A mark of the whole run starts its teardowns.
+    if first is not None and first < (start + PERIOD - EPOCH).total_seconds() and not life.verbs:
+        yield f"period early: {life.name} started at {first}, before the end of its period"
+
+
+def _broken_backfill(simulation, namespace, name, status, lives):
+    if status["state"] in ("success", "failed") and len(set(status["progress"].split("/"))) != 1:
+        yield f"period lost or twice: the backfill {name} ended at {status['progress']}"
+    if (asked := simulation.audit.cancelled.get((namespace, name))) is None:
+        return
+    # The operator hears of it late.
+    heard = asked + (LONGEST_LAG if simulation.scenario.fault_rate else 3)
+    for life in lives:
+        meddled = life.restored or life.spec.get("requests")
+        if life.spec.get("backfill") == name and not meddled and (life.began or 0) > heard:
+            yield f"cancel ignored: {life.name} began at {life.began}, and {name} was cancelled at {asked}"
+
+
+def _tasks_run(simulation, life):
+    return [each for each in simulation.node.executions if each.run == life.uid and each.key[0] != "@"]
