@@ -24,7 +24,8 @@ SOURCE = """
     @task
     def python():
         return " ".join(hashlib.sha256((HERE / name).read_bytes()).hexdigest()[:16] for name in NAMES)
-    with DAG("files", files=["data/*", "run.sh"]):
+    USER = {"pod_override": {"spec": {"securityContext": {"runAsUser": 65532}}}}
+    with DAG("files", files=["data/*", "run.sh"], default_args={"executor_config": USER}):
         python()
         BashOperator(task_id="bash", bash_command="./run.sh && " + SCRIPT)
         BashOperator(task_id="sh", bash_command=SCRIPT, image="local/busybox:1")
