@@ -43,6 +43,7 @@ class Replica:
     async def call(self, name, method, arguments):
         pick, simulation = self._pick, self._simulation
         writes = name not in _READS
+        simulation.requests += 1
         if writes and not self.leading:
             raise Throttled("this replica is not the leader")
         fault = pick.choice(["refused", "lost", "answer lost", "late"]) if simulation.is_faulty() else None

@@ -104,6 +104,7 @@ class Simulation:
         self.settings = Settings.model_validate({"maxActiveTasks": CAP, "retention": retention})
         self.stormy = True
         self.broken = []
+        self.requests = 0
         self._may_pass_cap = scenario.namespaces > 1 and bool(scenario.fault_rate)
         self._replicas = []
         self._background = set()
@@ -224,8 +225,11 @@ class Simulation:
         for people in sound:
             await people.start("probe", 1)
         before = {people: waiting.silent(self, people) for people in everyone}
-        began = len(self.node.executions)
+        began, requests = len(self.node.executions), self.requests
         await asyncio.sleep(UNDELAYED_SECONDS)
+        waiting_runs = sum(len(waiting.unfinished_runs(people)) for people in everyone)
+        if self.requests - requests > 100 + 40 * waiting_runs + 30 * (len(self.node.executions) - began):
+            self.broken.append(f"restless: {self.requests - requests} requests for {waiting_runs} runs that wait")
         for people in sound:
             if not any(each.namespace == people.namespace for each in self.node.executions[began:]):
                 self.broken.append(f"delayed: a task in {people.namespace} has not started")

@@ -150,3 +150,29 @@ def test_retention_keeps_a_run_that_its_maker_cannot_record(make_three):
         world.restart()
         world.wait(100)
         assert (len(world.audit.of(NAMESPACE, "dag")), len(world.runs("dag")) < 3) == (3, True)
+
+
+def test_a_trigger_that_meets_a_dead_webhook_says_so_and_asks_seldom(world):
+    world.dag("child", work("a"))
+    world.dag("parent", {"id": "call", "triggerDag": {"dag": "child"}})
+    world.people.faults.refuse("create", DAG_RUN, Unanswered)
+    world.trigger("parent", "run")
+    world.wait(30)
+    assert "fault 0" in condition(world.get(DAG_RUN, "run"), "Synced")["message"]
+    assert world.writes_during(80) < 30
+    world.people.faults.lift()
+    world.wait(20)
+    assert (world.status("run")["state"], condition(world.get(DAG_RUN, "run"), "Synced")) == ("success", {})
+    world.restart()  # the passes that failed were meant to
+
+
+def test_a_refused_trigger_waits_for_a_quota(world):
+    world.dag("child", work("a"))
+    world.dag("parent", {"id": "call", "triggerDag": {"dag": "child"}}, work("other"))
+    world.people.faults.refuse("create", DAG_RUN, QuotaFull)
+    world.trigger("parent", "run")
+    world.wait(30)
+    assert (world.status("run")["reason"], world.ran(), world.writes_during(60)) == ("QuotaExceeded", ["other"], 0)
+    world.people.faults.lift()
+    world.wait(20)
+    assert (world.status("run")["state"], len(world.runs("child"))) == ("success", 1)

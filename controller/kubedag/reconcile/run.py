@@ -76,10 +76,15 @@ class RunWorker:
             and self._shared.clock.now() < self._fault[1]
         ):
             return self._shared.clock.now() if await self._stand_aside(None) else self._fault[1]
-        family = self._shared.world.family(record)
+        if not self._failures.may_try:
+            return self._failures.retry_at
+        family, loads = self._shared.world.family(record), self._loads
         try:
-            wake = await self._pass(record, family)
-            self._failures.clear()
+            wake, now = await self._pass(record, family), self._shared.clock.now()
+            # The pass that loads a run may do no more than lead up to the write that fails.
+            if loads == self._loads or not wake or wake > now:
+                wake = now if self._failures.message else wake
+                self._failures.clear()
             return wake
         except ApiError as error:
             self._drop()
@@ -165,9 +170,9 @@ class RunWorker:
         return earliest(write_at, decision.due, await self._act(run, run.tasks.board, family))
 
     def _show_refusal(self, run: Copy) -> None:
-        """Of the writes that follow a commit. A run that has settled is not looked at again, and gets Events alone."""
+        """A run that has settled is not looked at again, and gets Events alone."""
         status, message = run.status, self._event_failures.message if run.status.owed_events else None
-        message = message or (None if status.finished else self._pod_failures.message)
+        message = message or (None if status.finished else self._failures.message or self._pod_failures.message)
         run.status = with_refusal(status, message, self._shared.clock.now())
 
     async def _commit(self, run: Copy, record: RunRecord, board: Board, decision: Decision) -> datetime | None:
