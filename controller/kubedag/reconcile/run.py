@@ -148,6 +148,7 @@ class RunWorker:
                 return shared.clock.now()
             if run.tasks:
                 self.tracker.reset(run.tasks.board)
+            shared.ledger.set_unstarted(self._uid, Unstarted(self._namespace))  # that was of what it held before
             self._hold(run)
             self._barrier.arrive(self._uid)
         await self._barrier.wait()
