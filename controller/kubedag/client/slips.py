@@ -67,11 +67,10 @@ def _changed_values(manifest: Manifest) -> Iterator[Problem]:
             written, applied = exact.restored(block), exact.restored(exact.sorted_values(block, drop_nulls=True))
         except (ValueError, TypeError, RecursionError):
             continue  # the checks of its kind explain it
-        is_ours = str(block.get("callable")).startswith("kubedag.tasks.")  # they go by no order
         for name in (each for each in exact.FIELDS if block.get(each) is not None):
             of_dag = (manifest.kind, path, name) == (DAG.name, ("spec",), "params")
             values = _defaults(written[name]) if of_dag else written[name]
-            ordered_from = 2 if of_dag else math.inf if is_ours else _ORDERED_FROM[name]
+            ordered_from = 2 if of_dag else math.inf if exact.calls_ours(block) else _ORDERED_FROM[name]
             if found := next(_differences(values, applied.get(name), (), ordered_from), None):
                 outline = clip(exact.outlined(written)["exact"].replace("'", "''"), 500)
                 message = f"{found[1]} To keep it, write this beside {name}: exact: '{outline}'"

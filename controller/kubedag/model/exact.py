@@ -63,11 +63,17 @@ def outlined(block: Json) -> Json:
     """One block as it must be sent to Kubernetes."""
     # The arguments of a class, and the names of `expand`, are in no order.
     unordered = ("kwargs", "dagKwargs") if "class" in block else ("expand",)
-    outlines = {name: _outline(block[name], name not in unordered) for name in FIELDS if block.get(name) is not None}
+    values = sorted_values(block) if calls_ours(block) else block
+    outlines = {name: _outline(values[name], name not in unordered) for name in FIELDS if block.get(name) is not None}
     if not (outline := {name: each for name, each in outlines.items() if each != _UNCHANGED}):
         return block
     text = json.dumps(outline, ensure_ascii=False, separators=(",", ":"))
     return block | {name: _storable(block[name]) for name in outline} | {"exact": text}
+
+
+def calls_ours(block: Json) -> bool:
+    """Our own functions go by no order of keys."""
+    return str(block.get("callable")).startswith("kubedag.tasks.")
 
 
 def sorted_values(block: Json, *, drop_nulls: bool = False) -> Json:
