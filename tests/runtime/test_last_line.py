@@ -4,7 +4,11 @@ import json
 
 import pytest
 
+from kubedag.engine import last_line
+from kubedag.engine.sighting import Outcome
 from kubedag.model import limits
+from kubedag.model.run import State
+from tests.render.harness import plan_of
 from tests.support.commands import KUBEDAG, run
 from tests.support.manifests import resource, tasks
 
@@ -30,3 +34,20 @@ def test_a_last_line_past_the_limit(given, expected, tmp_path):
     assert f"{found['a']['state']} {found['b']['state']}" == expected
     for task in (found["a"], *([found["b"]] if found["b"]["state"] == "failed" else [])):
         assert f"last line of output is longer than {limits.XCOM_BYTES} bytes" in task["message"]
+
+
+@pytest.mark.parametrize(
+    ("size", "held", "reader", "kept"),
+    [
+        (1000, 0.4, "true", True),
+        (1000, 0.6, "true", False),
+        (1000, 0.6, "echo {{ output('a') }}", True),
+        (10, 0.9, "true", True),
+        (10, 1, "true", False),
+    ],
+)
+def test_unread_lines_leave_room_in_a_full_run(size, held, reader, kept):
+    plan = plan_of({"id": "a", "bash": "true"}, {"id": "b", "bash": reader})
+    given = Outcome(State.SUCCESS, xcom={"return_value": json.dumps("x" * size)}, last_line=True)
+    outcome = last_line.settle(plan, plan.nodes["a"], given, int(held * limits.RUN_VALUE_BYTES))
+    assert (outcome.state, "return_value" in outcome.xcom) == ("success", kept)

@@ -18,6 +18,7 @@ from kubedag.model.base import format_duration, stamp
 from kubedag.model.problems import Invalid, clip
 from kubedag.model.run import RETURN_VALUE, State, TaskStatus
 from kubedag.model.task import Sensor, Task
+from kubedag.runtime.report import DROPPED
 
 LONGEST_BACKOFF = 24 * 3600
 NODE_CLOCK_STEP = timedelta(seconds=1)
@@ -140,7 +141,7 @@ def end(
         outcome = Outcome(State.FAILED, error.reason, str(error), ran=outcome.ran)
     if not task.do_xcom_push:
         xcom.pop(RETURN_VALUE, None)
-    if excess := _excess(board, size_of(xcom)):
+    if DROPPED not in xcom and (excess := _excess(board, size_of(xcom))):
         outcome, follows = Outcome(State.FAILED, "XComTooLarge", excess, ran=outcome.ran), None
     inline, page = board.values.place({} if outcome.state is State.FAILED else xcom, facts.salt)
 

@@ -13,8 +13,8 @@ from kubedag.model.problems import clip
 from kubedag.model.run import State
 from kubedag.runtime.report import DROPPED
 
-_UNREAD_BYTES = limits.RUN_VALUE_BYTES // 2
-"""Past this much in a run, the rest of its room is left to the values that it needs."""
+_SHORT_BYTES = 256
+"""A longer line that may have no reader leaves half of a run's room to the values that the run needs."""
 
 
 def dropped(outcome: Outcome, reason: str, cause: str) -> Outcome:
@@ -26,13 +26,15 @@ def dropped(outcome: Outcome, reason: str, cause: str) -> Outcome:
 
 def settle(plan: Plan, node: Node, outcome: Outcome, held: int) -> Outcome:
     """`held` is the bytes of XComs and items that the run has."""
-    crowded = outcome.last_line and held + size_of(outcome.xcom) > _UNREAD_BYTES
+    size = size_of(outcome.xcom)
+    room = limits.RUN_VALUE_BYTES // (1 if size <= _SHORT_BYTES else 2)
+    crowded = outcome.last_line and held + size > room
     if not crowded and DROPPED not in outcome.xcom:
         return outcome
     if node.id in _read(plan) or chooses(node.task) or node.task.multiple_outputs:
         cause = outcome.xcom.get(DROPPED)
         return replace(outcome, state=State.FAILED, message=json.loads(cause), xcom={}) if cause else outcome
-    cause = f"the run's XComs are past {_UNREAD_BYTES:,} bytes. Name the task in its reader's xcomsFrom."
+    cause = f"the run's XComs are past {room:,} bytes. Name the task in its reader's xcomsFrom."
     return dropped(outcome, "XComTooLarge", cause) if crowded else outcome
 
 
