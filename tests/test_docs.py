@@ -274,7 +274,7 @@ def test_the_good_practice_can_be_repeated_and_cut_off(tmp_path):
                 "run",
                 "dag.yaml",
                 "--logical-date",
-                "2026-03-02",
+                "2026-03-01",
                 cwd=tmp_path,
                 env=os.environ | env,
                 check=False,
@@ -282,7 +282,7 @@ def test_the_good_practice_can_be_repeated_and_cut_off(tmp_path):
             assert result.returncode == code, result.stdout + result.stderr
             rows = database.execute("SELECT * FROM totals UNION ALL SELECT * FROM customers").fetchall()
             assert rows == [("2026-03-01", 3), ("a", 3)]
-            assert gzip.decompress((tmp_path / "2026-03-02.csv.gz").read_bytes()) == b"whole\n"
+            assert gzip.decompress((tmp_path / "2026-03-01.csv.gz").read_bytes()) == b"whole\n"
 
 
 def anchors(page):
