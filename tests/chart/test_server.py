@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from kubedag.archive.settings import ArchiveSettings
 from tests.support.chart import Rendered, template
 
 OIDC = {"issuerUrl": "https://id.example", "clientId": "kubedag", "secret": "oidc", "image": "oauth2-proxy:v7"}
@@ -45,6 +46,11 @@ def test_no_claim_is_made_where_none_is_needed(archive, claims, archives):
     assert not chart.all("PersistentVolumeClaim")
     assert [each["persistentVolumeClaim"]["claimName"] for each in volumes] == claims
     assert bool(variable(chart, "KUBEDAG_ARCHIVE")) == archives
+
+
+def test_a_namespace_adopts_history_by_its_uid():
+    adopt = {"sales": "0b6a1f0e-1111-4222-8333-444455556666"}
+    assert ArchiveSettings(**variable(Rendered(archive={"adopt": adopt}), "KUBEDAG_ARCHIVE")).adopt == adopt
 
 
 def test_the_server_can_be_left_out():

@@ -59,3 +59,14 @@ def test_every_container_has_its_log(ns, server):
     assert page("/tasks/helped/log?container=b") == "b\nbye\n"
     viewer = ns.account("viewer", "kubedag-view")
     assert "pods/log" in called_in(viewer, "logs", name, "helped", "-c", "b", code=1).stderr
+
+
+def test_every_container_that_restarts_keeps_its_log_from_before(ns):
+    script = "if mkdir /dev/shm/once; then echo crash; exit 1; fi 2>/dev/null; echo again; touch /dev/shm/up"
+    flaky = container("flaky", f"trap exit TERM; {script}; while :; do sleep 0.1; done", restartPolicy="Always")
+    run = ns.run(
+        [with_pod({"id": "a", "bash": "until [ -e /dev/shm/up ]; do sleep 0.1; done"}, initContainers=[flaky])]
+    )
+    retire(ns, run)
+    lines = called_in(ns, "logs", name_of(run), "a", "-c", "flaky").stdout.splitlines()
+    assert [each for each in lines if not each.startswith("[kubedag]")] == ["crash", "again"]

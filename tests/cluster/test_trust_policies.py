@@ -377,5 +377,11 @@ def test_a_single_namespace_install_fits_beside_ours_and_reaches_no_further(ns, 
         with forbidden("cannot list"):
             elsewhere.list("DagRun")
         assert not elsewhere.can("create", "pods")
+
+        server = ns.signed_in_as("kubedag-server")
+        ns.wait(lambda: server.can("get", "pods/log"), "the server's role to take effect")
+        assert name_of(server.get("Namespace", ns.name)) == ns.name
+        with forbidden("cannot get"):
+            server.get("Namespace", elsewhere.name)
     finally:
         ns.helm("uninstall", "second", "--no-hooks")

@@ -12,7 +12,7 @@ from kubedag.reconcile.ports import ApiError, NotFound
 from kubedag.render.reports import FRAME_PREFIX
 from kubedag.runtime import report
 
-RESTARTED = "the container was started again, and the node keeps only its latest logs"
+_RESTARTED = "the container was started again, and the node keeps only its latest logs"
 _LONGEST_LINE = 64 * limits.KIB
 # The kubelet answers so, as a success, once it has removed the container.
 _DROPPED = b"unable to retrieve container logs for "
@@ -41,18 +41,22 @@ async def raw(api: Api, pod: Json, container: str, query: Mapping[str, str]) -> 
             yield chunk
 
 
+async def before_restart(api: Api, pod: Json, container: str) -> bytes:
+    """Of a sidecar that was started again, the node also has the log before the latest."""
+    restarts, text = containers.restarts(pod, container), b""
+    if restarts and "waiting" not in containers.status_of(pod, container)["state"]:
+        try:
+            text = b"".join([chunk async for chunk in raw(api, pod, container, {"previous": "true"})])
+        except ApiError as error:
+            if not is_gone(error):
+                raise
+    return (Cursor().gap(_RESTARTED).encode() if restarts > bool(text) else b"") + text
+
+
 async def whole(api: Api, pod: Json, container: str) -> AsyncGenerator[bytes, None]:
-    """All that the node has. Of a sidecar that was started again, that includes its log before the latest."""
-    if containers.restarts(pod, container):
-        yield Cursor().gap(RESTARTED).encode()
-        if "waiting" not in containers.status_of(pod, container)["state"]:
-            try:
-                async with aclosing(raw(api, pod, container, {"previous": "true"})) as chunks:
-                    async for chunk in chunks:
-                        yield chunk
-            except ApiError as error:
-                if not is_gone(error):
-                    raise
+    """All that the node has."""
+    if earlier := await before_restart(api, pod, container):
+        yield earlier
     async with aclosing(raw(api, pod, container, {})) as chunks:
         async for chunk in chunks:
             yield chunk

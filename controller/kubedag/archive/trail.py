@@ -96,8 +96,8 @@ class Trail:
         unwatched = (since, ended or datetime.now(UTC)) if since else None
         reading, before = Reading(self._cursor, _TOO_LONG if self.full else ROTATED, unwatched), self._until
         query = self._cursor.query | ({"follow": "true"} if follow else {})
-        if not self._size and containers.restarts(pod, self._container):
-            self._add(self._cursor.gap(podlogs.RESTARTED))
+        if not self._size:
+            self._add((await podlogs.before_restart(api, pod, self._container)).decode("latin-1"))
         try:
             async with aclosing(podlogs.raw(api, pod, self._container, query)) as chunks:
                 async for chunk in chunks:
