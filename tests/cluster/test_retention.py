@@ -45,7 +45,7 @@ def test_old_runs_pods_and_snapshots_go(ns, cluster, redeploy):
     ns.kubedag("backfill", "dag", "--from", "2024-01-01", "--to", "2024-01-07", "--yes", "--wait")
     assert [each["status"]["skipped"] for each in ns.list("Backfill")] == [7]
 
-    assert not any("kubedag.io/expired-through" in run["metadata"].get("annotations", {}) for run in ns.runs())
+    assert not any("kubedag.io/expired-through" in run["metadata"].get("annotations", {}) for run in ns.list("DagRun"))
     lone = ns.trigger(logicalDate="2023-12-31T12:00:00Z")
     assert reasons(ns.wait_for_run(lone, reason="HistoryExpired")) == {"a": "HistoryExpired"}
     ns.request(lone, "mark_success", "a")
