@@ -22,11 +22,7 @@ def broken_periods(simulation, people):
             (each for each in lives if _covers(each, period) and not _was_cancelled(each)), key=lambda each: each.pinned
         )
         wanted = wanted or any(_has_done(each, date) for each in backfills.values())
-        # A copy with no status is held, and a mark may end it before it has a period.
-        ended_unpinned = any(
-            not each.pinned and each.spec.get("logicalDate") == period[0] and each.verbs for each in lives
-        )
-        if wanted and not covering and not ended_unpinned:
+        if wanted and not covering and not any(_was_given_up(people, each, date) for each in lives):
             yield f"period lost: no run covers {period}"
         for earlier, later in pairwise(covering):
             if not _may_follow(people, earlier, later, backfills):
@@ -39,6 +35,12 @@ def broken_periods(simulation, people):
 
 def _covers(life, period):
     return (life.status.get("dataIntervalStart"), life.status.get("dataIntervalEnd")) == period
+
+
+def _was_given_up(people, life, date):
+    """People ended that date's run before it had a period: by a mark, or by deleting it when the schedule was due."""
+    too_late = life.uid in people.deleted and life.deleted > (date + PERIOD - EPOCH).total_seconds() - LONGEST_LAG
+    return life.spec.get("logicalDate") == stamp(date) and not life.pinned and bool(life.verbs or too_late)
 
 
 def _was_cancelled(life):
