@@ -61,8 +61,7 @@ def warned(ns):
 def test_a_namespace_that_gets_no_pod_starves_no_other(ns, make_namespace):
     quota(ns, pods="0")
     ns.dag([{"id": "m", "bash": "true", "expand": {"x": "{{ range(600) | list }}"}}])
-    run = ns.wait_for_run(ns.trigger(), reason="QuotaTooSmall")
-    assert run["status"]["counts"] == {"queued": 500, "scheduled": 100}
+    ns.wait_for_run(ns.trigger(), reason="QuotaTooSmall", counts={"queued": 500, "scheduled": 100})
     assert states(make_namespace().run([{"id": "a", "bash": "true"}])) == {"a": "success"}
 
 

@@ -77,8 +77,9 @@ def _broken_dates(simulation, life):
 
 
 def _broken_backfill(simulation, namespace, name, status, lives):
-    if status["state"] in ("success", "failed") and len(set(status["progress"].split("/"))) != 1:
-        yield f"period lost or twice: the backfill {name} ended at {status['progress']}"
+    counted = sum(status.get(each, 0) for each in ("succeeded", "failed", "skipped", "cancelled", "mismatched"))
+    if status["state"] in ("success", "failed") and counted != status["total"]:
+        yield f"period lost or twice: the backfill {name} counted {counted} of {status['total']} dates"
     if (asked := simulation.audit.cancelled.get((namespace, name))) is None:
         return
     # The operator hears of it late.

@@ -176,3 +176,18 @@ def test_a_refused_trigger_waits_for_a_quota(world):
     world.people.faults.lift()
     world.wait(20)
     assert (world.status("run")["state"], len(world.runs("child"))) == ("success", 1)
+
+
+@pytest.mark.parametrize("fault", ["unschedulable", "no image"])
+def test_a_cancel_that_comes_with_a_pod_stops_the_run_if_that_cannot_start(world, fault):
+    world.dag("dag", work("a"), schedule="@daily", startDate="2030-01-01")
+    world.node.behaviour = lambda pod: (5, 1, 0)
+    world.do(world.store.create(BACKFILL, manifest("day", dag="dag", **{"from": "2026-02-01", "to": "2026-02-01"})))
+    world.wait(1)
+    world.edit(BACKFILL, "day", cancelled=True)
+    world.wait(1)
+    world.people.faults.pods = fault
+    (pod,) = world.node.pods()
+    world.spawn(world.node._wait_until_it_can_start(pod, world.node._interrupts[pod.uid]))
+    world.wait(30)
+    assert (world.get(BACKFILL, "day")["status"]["state"], world.ran()) == ("cancelled", [])

@@ -70,6 +70,8 @@ async def stop_if_cancelled(shared: Shared, run: Copy) -> bool:
     if any(each.action != "note" for each in run.spec.requests) or (board and _has_started(board)):
         run.status = status.model_copy(update={"finishing": True})
         return True
+    if board and any(not is_hidden(key) and not board.entries[key].reason for key in board.live):
+        return True  # the next passes show whether its pod starts or is refused
     if shared.world.gone(run.metadata["namespace"], run.spec.dag, status.logical_date):
         # It was to replace a run that retention has deleted, whose result must stand.
         await shared.delete_run(run.metadata)
@@ -89,15 +91,15 @@ async def stop_if_cancelled(shared: Shared, run: Copy) -> bool:
 def _has_started(board: Board) -> bool:
     """An `empty` task does not count, nor does a pod that is refused or cannot start."""
     return any(
-        entry.history or (not _is_blocked(entry) if entry.pod else entry.waiting_since)
+        entry.history or (not _is_unstarted(entry) if entry.pod else entry.waiting_since)
         for key, entry in board.entries.items()
         if not is_hidden(key)
     )
 
 
-def _is_blocked(entry: TaskStatus) -> bool:
+def _is_unstarted(entry: TaskStatus) -> bool:
     # A slow pod may be running its init containers.
-    return entry.state is State.QUEUED and entry.reason not in (None, SLOW_START)
+    return entry.state is State.QUEUED and entry.reason != SLOW_START
 
 
 def can_wait(run: Copy, request: Request) -> bool:
