@@ -131,10 +131,9 @@ class TaskInstance(Record):
         if not isinstance(key, str) or not 0 < len(key) <= 512:
             raise ValueError(f"{key!r} is not an XCom key. Use a string of 1 to 512 characters.")
         from contextlib import suppress
-        from copy import deepcopy
 
-        with suppress(TypeError):  # what cannot be copied is no JSON either, which is explained as the task ends
-            value = deepcopy(value)  # the task may go on to change it
+        with suppress(TypeError, RecursionError):  # what cannot travel is explained as the task ends
+            value = tagged.revived(tagged.encode(value))  # a copy, since the task may go on to change it
         self._own[key] = value
 
 
@@ -214,7 +213,9 @@ class Context:
             when = self._date("logical_date", 0, "%Y%m%d") or facts["run_id"]
             return f"{dag['dag_id']}__{task['task_id']}__{when}"
         if name == "params":
-            return {name: tagged.revived(each, self._revive) for name, each in facts["params"].items()} | facts["conf"]
+            defaults = facts["params"]
+            given = {name: tagged.like(defaults.get(name), each, self._revive) for name, each in facts["conf"].items()}
+            return {name: tagged.revived(each, self._revive) for name, each in defaults.items()} | given
         return False if name == "test_mode" else facts[name]
 
     def _date(self, source: str, days: int, form: str | None) -> Any:

@@ -24,6 +24,8 @@ _BUILT_IN: dict[str, Any] = {
 }
 _DATES = ("datetime", "date", "time", "timedelta")
 _PATHS = ("PosixPath", "PurePosixPath", "PureWindowsPath")
+_WRITTEN_AS: dict[str, type] = dict.fromkeys(("decimal", "uuid", "path", "datetime", "date", "time"), str)
+_WRITTEN_AS |= dict.fromkeys(("tuple", "set", "frozenset"), list)
 _MALFORMED = (TypeError, ValueError, LookupError, ArithmeticError, AttributeError)
 _LONGEST_RANGE = 1000
 KINDS = (*_BUILT_IN, *_DATES, "decimal", "uuid", "path", "enum", "dataclass", "numpy")
@@ -179,6 +181,8 @@ def _date_content(value: Any) -> tuple[Any, dict[str, Any]]:
     name = getattr(zone, "key", None) or getattr(zone, "zone", None) or getattr(zone, "name", None)
     is_utc = name == "UTC" and type(zone).__name__ != "ZoneInfo"
     more: dict[str, Any] = {"zone": name} if isinstance(name, str) and name[0] not in "+-" and not is_utc else {}
+    if zone and type(zone).__name__ == "timezone" and str(zone) != str(type(zone)(zone.utcoffset(None))):
+        more["zoneName"] = str(zone)
     return value.isoformat(), more | ({"fold": 1} if getattr(value, "fold", 0) and not is_utc else {})
 
 
@@ -214,6 +218,15 @@ def revived(value: Any, hook: Callable[[dict[str, Any]], Any] = decode) -> Any:
     if isinstance(value, dict):
         return hook({key: revived(each, hook) for key, each in value.items()})
     return [revived(each, hook) for each in value] if isinstance(value, list) else value
+
+
+def like(default: Any, given: Any, hook: Callable[[dict[str, Any]], Any]) -> Any:
+    """A run's value for a param, of its default's type if it reads as that. JSON has no way to write a date."""
+    if not is_tagged(default) or default[TAG] not in _WRITTEN_AS or type(given) is not _WRITTEN_AS[default[TAG]]:
+        return given
+    kept = (TAG,) if isinstance(given, list) else (TAG, "class", "zone")
+    found = hook({key: default[key] for key in kept if key in default} | {"value": given})
+    return given if is_tagged(found) else found
 
 
 def without_classes(value: dict[str, Any]) -> Any:
@@ -266,6 +279,8 @@ def _date(kind: str, inner: Any, whole: dict[str, Any]) -> Any:
         return datetime.timedelta(*inner) if isinstance(inner, list) else datetime.timedelta(seconds=inner)
     moment = getattr(datetime, kind).fromisoformat(inner)
     moment = moment.replace(fold=1) if whole.get("fold") else moment
+    if "zoneName" in whole:  # of a fixed offset
+        return moment.replace(tzinfo=datetime.timezone(moment.utcoffset(), whole["zoneName"]))
     if "zone" not in whole:
         return moment
     import zoneinfo
