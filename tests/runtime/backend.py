@@ -6,6 +6,7 @@ import pytest
 
 from kubedag.model.problems import Invalid
 from kubedag.render.request import Outputs
+from kubedag.runtime.assets import EXTRAS_KEY
 from tests.render.harness import Running, expand, function, launch, text
 
 ROWS = "[{'n': n, 'pad': 'x' * 200000} for n in range(3)]"
@@ -28,6 +29,11 @@ class BackendContract:
             "return [len(rows[0]['pad']), n, count, ti.xcom_pull('a') == rows]", "rows, n, count, ti", args=args
         )
         assert run(**made, xcoms=xcoms).value == [200000, 2, 3, True]
+
+    def test_the_extras_of_events_stay_where_the_operator_can_read_them(self, run):
+        extras = {uri: json.dumps({"text": "." * 1900}) for uri in "abc"}
+        outcome = run(**function(f"ti.xcom_push({EXTRAS_KEY!r}, {extras!r})", "ti")).outcome
+        assert json.loads(outcome.xcom[EXTRAS_KEY]) == extras
 
     def test_bash_reads_and_stores(self, run, xcoms):
         stored = run({"bash": "echo {{ output('a')[1] | tojson }} > $KUBEDAG_XCOM_PATH"}, xcoms=xcoms)

@@ -5,7 +5,7 @@ import math
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from kubedag.engine import choices, last_line
+from kubedag.engine import choices, extras, last_line
 from kubedag.engine.board import Board
 from kubedag.engine.entries import remembered
 from kubedag.engine.facts import Facts
@@ -134,8 +134,11 @@ def end(
         outcome = Outcome(State.DEFERRED, continuation=entry.continuation)
     outcome, wake_at = _not_yet(entry, task, last_line.settle(board.plan, node, outcome, board.values.size), now)
     follows, xcom = None, {**(entry.xcom or {}), **outcome.xcom}  # a task that deferred itself may have pushed some
+    given: dict[str, str] = {}
     try:
         if outcome.state is State.SUCCESS:
+            given = extras.read(task, xcom)
+            outcome = extras.with_unused(outcome, task, given)
             follows = choices.choice(board.plan, node, xcom.get(RETURN_VALUE))
     except Invalid as error:
         outcome = Outcome(State.FAILED, error.reason, str(error), ran=outcome.ran)
@@ -143,6 +146,8 @@ def end(
         xcom.pop(RETURN_VALUE, None)
     if DROPPED not in xcom and (excess := _excess(board, size_of(xcom))):
         outcome, follows = Outcome(State.FAILED, "XComTooLarge", excess, ran=outcome.ran), None
+    if given and outcome.state is State.SUCCESS:
+        board.extras[key] = given
     inline, page = board.values.place({} if outcome.state is State.FAILED else xcom, facts.salt)
 
     started_at = entry.started_at or (

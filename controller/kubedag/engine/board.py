@@ -15,7 +15,7 @@ from kubedag.engine.alerts import is_hidden
 from kubedag.engine.plan import Node, Plan, Relation
 from kubedag.engine.reports import REPORT
 from kubedag.engine.rules import SORTS, before_expansion, sort_of
-from kubedag.engine.sighting import REFUSALS, SHARED_PROBE
+from kubedag.engine.sighting import REFUSALS, SHARED_PROBE, Sighting
 from kubedag.engine.timers import Timers
 from kubedag.engine.values import Values
 from kubedag.model.names import instance_key, split_key
@@ -116,6 +116,10 @@ class Board:
         self.alerts: dict[str, None] = {}
         self.outcomes: list[tuple[str, TaskStatus]] = []
         """How tries of tasks with alerts or outlets have ended, since that was last looked at."""
+        self.extras: dict[str, dict[str, str]] = {}
+        """What those that succeeded gave their assets' events, by instance key and URI."""
+        self.held_back: dict[str, Sighting] = {}
+        """Successes that wait for room for their extras."""
         self.failures: Counter[str] = Counter()
         """Failed instances of those tasks."""
         self.late_checked = 0

@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
@@ -13,11 +12,10 @@ from kubedag.engine.facts import Facts
 from kubedag.engine.plan import Node
 from kubedag.engine.rules import FAILURE, PENDING, SUCCESS
 from kubedag.engine.runstate import failed_keys
-from kubedag.model import limits, names
+from kubedag.model import names
 from kubedag.model.alert import When
 from kubedag.model.base import format_duration
 from kubedag.model.run import DagRunStatus, OwedEvent, State, TaskStatus
-from kubedag.runtime.assets import EXTRAS_KEY
 
 
 def for_tasks(board: Board, status: DagRunStatus, facts: Facts) -> DagRunStatus:
@@ -25,8 +23,8 @@ def for_tasks(board: Board, status: DagRunStatus, facts: Facts) -> DagRunStatus:
     for key, entry in board.outcomes:
         by_task[names.split_key(key)[0]].append((key, entry))
     board.outcomes = []
+    extras, board.extras = board.extras, {}
     events = {(each.task, each.uri, each.extra): each for each in status.owed_events}
-    room = limits.OWED_EXTRAS_BYTES - sum(len(each.extra or "") for each in status.owed_events)
     for task_id, outcomes in by_task.items():
         if not (node := board.plan.nodes.get(task_id)):
             continue
@@ -38,9 +36,7 @@ def for_tasks(board: Board, status: DagRunStatus, facts: Facts) -> DagRunStatus:
         for uri in dict.fromkeys(node.task.outlets):
             by_extra: dict[str | None, list[tuple[str, TaskStatus]]] = defaultdict(list)
             for key, entry in successes:
-                extra = _extra(entry, uri)
-                room -= len(extra or "") if extra not in by_extra else 0
-                by_extra[extra if room >= 0 else None].append((key, entry))
+                by_extra[extras.get(key, {}).get(uri)].append((key, entry))
             # Those that are still owed are counted, so that any number of instances take one entry.
             for extra, [(key, entry), *others] in by_extra.items():
                 event_id = names.digest(facts.uid, key, entry.try_number, facts.attempt, uri, length=16)
@@ -48,15 +44,6 @@ def for_tasks(board: Board, status: DagRunStatus, facts: Facts) -> DagRunStatus:
                 owed = events.get((task_id, uri, extra), first)
                 events[task_id, uri, extra] = owed.model_copy(update={"count": owed.count + 1 + len(others)})
     return status.model_copy(update={"owed_events": list(events.values())}) if by_task else status
-
-
-def _extra(entry: TaskStatus, uri: str) -> str | None:
-    """Any task can push under that key, so the value may be anything."""
-    with suppress(ValueError, TypeError, KeyError, RecursionError):
-        text = json.loads((entry.xcom or {})[EXTRAS_KEY])[uri]
-        if len(text) <= limits.EVENT_EXTRA_BYTES and isinstance(json.loads(text), dict):
-            return str(text)
-    return None
 
 
 def _cause(

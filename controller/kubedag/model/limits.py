@@ -19,7 +19,7 @@ REQUESTS = 256
 URI_LENGTH = 1500
 EVENT_EXTRA_BYTES = EXTRA_BYTES
 OWED_EXTRAS_BYTES = 128 * KIB
-"""Of the extras that wait in one run for their Assets."""
+"""Of the extras that wait in one run for their Assets, and so of one try's. Further successes wait for room."""
 LISTED_EVENTS = 100
 WAITING_EVENTS = 10_000
 # The events of one run. They are in its spec, which each write of its status stores again.

@@ -126,7 +126,7 @@ async def _on_latest(shared: Shared, run: Copy, tasks: Tasks) -> Tasks:
         return tasks
     board = await aside(len(tasks.board.entries), Board, definition.plan, tasks.board.entries)
     board.changed, board.values.unwritten = dict(tasks.board.changed), dict(tasks.board.values.unwritten)
-    board.outcomes = list(tasks.board.outcomes)
+    board.outcomes, board.held_back = list(tasks.board.outcomes), dict(tasks.board.held_back)
     await aside(len(board.entries), fit, board, [] if run.spec.tasks else None, shared.clock.now())
     return Tasks(definition, board, tasks.layout)
 

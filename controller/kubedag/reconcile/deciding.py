@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from kubedag.engine import attempts, lineage, mapping, owing, runstate, slots, waits
+from kubedag.engine import attempts, extras, lineage, mapping, owing, runstate, slots, waits
 from kubedag.engine.board import Board
 from kubedag.engine.facts import Facts, Past, PoolFacts
 from kubedag.engine.reports import REPORT
@@ -66,7 +66,7 @@ class Decider:
         if run.rerun and run.status.state == "running":  # dagrunTimeout counts from its first task
             run.status = run.status.model_copy(update={"started_at": facts.now})
         late_at = self._lateness(run, board, family, facts)
-        for key, sighting in seen.items():
+        for key, sighting in extras.hold_back(board, run.status, seen).items():
             attempts.follow(board, key, sighting, facts)
         run.status = runstate.time_out(board, run.status, facts.now)
         if run.status.state == "running":

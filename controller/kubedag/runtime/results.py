@@ -6,6 +6,7 @@ import json
 import os
 
 from kubedag.runtime import report, store, tagged
+from kubedag.runtime.assets import EXTRAS_KEY
 from kubedag.runtime.errors import Refusal
 from kubedag.runtime.report import RETURN_VALUE
 
@@ -49,7 +50,8 @@ def publish(values: dict[str, Any], tags: bool = False) -> None:
             texts = {key: _dumps(each) for key, each in parts.items()} | texts
         sizes = {key: len(text.encode()) for key, text in texts.items()}
         largest = room if sum(size for size in sizes.values() if size <= room) <= limit // 2 else 256
-        texts = {key: store.put(text) if sizes[key] > largest else text for key, text in texts.items()}
+        large = {key for key in texts if sizes[key] > largest and key != EXTRAS_KEY}  # the operator reads that one
+        texts = {key: store.put(text) if key in large else text for key, text in texts.items()}
     if (size := _size(texts)) > limit:
         raise Refusal("XComTooLarge", report.too_large(size, limit))
     report.write("\n".join(f"{json.dumps(key)}\t{text}" for key, text in texts.items()).encode(), "done", "keys")
