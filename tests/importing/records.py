@@ -59,7 +59,9 @@ def function(arguments, family="PythonOperator", **more):
     return native(family, arguments, function={"name": "work", "takes_templates": True}, **more)
 
 
-def converted(folder: Path, *tasks, timetable=DAILY, options=None, params=None, reads=None, variables=None, **choices):
+def converted(
+    folder: Path, *tasks, timetable=DAILY, options=None, params=None, reads=None, variables=None, errors=0, **choices
+):
     path = folder / "dag.py"
     path.write_text("def work(): ...\n")
     dag = {"id": "Sales_ETL", "folder": str(folder), "timezone": "UTC", "timetable": timetable, "params": params or {}}
@@ -71,7 +73,7 @@ def converted(folder: Path, *tasks, timetable=DAILY, options=None, params=None, 
     )
     file = File({"file": str(path), "reads": reads, "modules": [], "dags": [dag]}, choices)
     result = asyncio.run(convert(dag, file, choices, Rendering.in_process()))
-    assert result.errors == []
+    assert len(result.errors) == errors, result.errors
     return result
 
 

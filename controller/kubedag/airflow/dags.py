@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -19,7 +20,7 @@ from kubedag.airflow.tasks import Form, Task
 from kubedag.client import lint, podlint
 from kubedag.client.documents import Document
 from kubedag.client.manifests import Finding, Manifest, Reading
-from kubedag.compiler import dags
+from kubedag.compiler import dags, dates
 from kubedag.compiler.tasks import Tasks
 from kubedag.compiler.values import present
 from kubedag.model import names
@@ -117,28 +118,27 @@ class _Dag:
                 self._notes.append(Note("check", each["id"], said))
         for each in self._record["tasks"]:
             given = each["settings"]
-            dates = {name: values.as_python(given[name], name) for name in ("start_date", "end_date")}
+            own = {name: values.as_python(given[name], name) for name in dates.NAMES}
+            own = {name: each for name, each in own.items() if isinstance(each, datetime)}  # else the class's own value
             owner = {} if given.get("owner", "airflow").lower() == "airflow" else {"owner": given["owner"]}
-            BaseOperator(task_id=each["id"], dag=dag, task_group=groups.get(each["group"]), **dates, **owner)
+            BaseOperator(task_id=each["id"], dag=dag, task_group=groups.get(each["group"]), **own, **owner)
         for each in self._record["tasks"]:
             task = dag.task_dict[each["id"]]
             task.upstream = {dag.task_dict[name]: task.origin for name in each["upstream"]}
 
     def _heading(self) -> Json:
         dag, compiler = self._dag, self._compiler
-        for name in ("start_date", "end_date"):
-            # Airflow schedules from its earliest task, and a DAG's own date need not be that.
-            own = {vars(each)[name] for each in dag.tasks}
-            if None not in own:
-                vars(dag)[name] = (min if name == "start_date" else max)(own)
-            with suppress(AttributeError, LookupError, OverflowError, ValueError):
-                vars(dag)[name] = vars(dag)[name].astimezone(ZoneInfo(vars(dag)["timezone"]))
-        spec = dags.heading(dag, compiler)
+        for name, outer in (("start_date", min), ("end_date", max)):
+            # Airflow schedules from the earliest of the DAG's date and its tasks'.
+            own = [dates.of_task(each, name) for each in dag.tasks]
+            if vars(dag).get(name) and all(own):
+                vars(dag)[name] = outer(vars(dag)[name], *own)
+            for owner in (dag, *dag.tasks):
+                with suppress(AttributeError, LookupError, OverflowError, ValueError):
+                    vars(owner)[name] = vars(owner)[name].astimezone(ZoneInfo(vars(dag)["timezone"]))
+        spec = dags.heading(dag)
         if spec.get("startDate", "").startswith("0001-") and not vars(dag)["catchup"]:
             del spec["startDate"]  # datetime.min, which stands for none
-        for cause in compiler.idle:
-            said = f"There is {cause}. It runs in every run of the Dag: put a short circuit before it."
-            self._notes.append(Note("manual", cause.split()[2], said))
         if spec.get("maxActiveRuns") == 16:
             del spec["maxActiveRuns"]
         spec |= {name: inspect.cleandoc(spec[name]) for name in ("description", "docMd") if name in spec}
@@ -210,6 +210,7 @@ class _Dag:
                 break
         result = Converted(self._record["id"], self._file.name, body)
         result.errors = [self._file.leaks.scrubbed(str(each.problem)) for each in found if each.severity == "error"]
+        result.errors += [self._file.leaks.scrubbed(message) for _, message in dags.refused_dates(self._dag)]
         result.notes = {None: [*self._notes, *notes, *self._baked(body)]}
         for task in self._tasks:
             result.notes[task.record["id"]] = task.written.notes

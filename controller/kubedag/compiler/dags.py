@@ -7,16 +7,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path as FilePath
 from types import MappingProxyType
 from typing import Any
 
-from kubedag.compiler import leaks, opened, params
+from kubedag.compiler import dates, leaks, opened, params
 from kubedag.compiler.needs import Needs
 from kubedag.compiler.sources import Sources
 from kubedag.compiler.tasks import PODLESS, Tasks, has_own_image
 from kubedag.compiler.values import duration, listed, plain, present
+from kubedag.engine.dates import zone_named
 from kubedag.model import names
 from kubedag.model.base import Json
 from kubedag.model.dag import DagSpec
@@ -94,7 +95,8 @@ def compile_dag(
             tasks.idle = {name: group.origin for name in _IDLE_IN_GROUPS if name in group.options} | tasks.idle
     with compiled.at(dag.origin):
         _check(dag)
-        spec = heading(dag, tasks)
+        spec = heading(dag)
+        compiled.errors += [Remark(task.origin, message) for task, message in refused_dates(dag)]
         defaults = hoist(written)
         spec |= present(alerts=_alerts(dag, tasks, defaults, written), defaultArgs=defaults, groups=groups)
         code = [*modules, *tasks.files] if tasks.runs_python and dag.ship_code else []
@@ -161,9 +163,9 @@ def _check(dag: DAG) -> None:
                 raise unknown_argument("default_args", name, known)
 
 
-def heading(dag: DAG, tasks: Tasks) -> Json:
+def heading(dag: DAG) -> Json:
     """All of the spec that comes before the tasks."""
-    return _about(dag) | _schedule(dag, tasks) | _runs(dag)
+    return _about(dag) | _schedule(dag) | _runs(dag)
 
 
 def _about(dag: DAG) -> Json:
@@ -177,15 +179,8 @@ def _about(dag: DAG) -> Json:
     )
 
 
-def _schedule(dag: DAG, tasks: Tasks) -> Json:
-    options, dates = vars(dag), {}
-    for name, pick in (("start_date", min), ("end_date", max)):
-        own = {task: moment for task in dag.tasks if (moment := vars(task).get(name))}
-        endless = name == "end_date" and len(own) < len(dag.task_dict)  # one task's end is not the DAG's
-        of_tasks = None if endless else pick(own.values(), default=None)
-        dates[name] = options.get(name) or dag.default_args.get(name) or of_tasks
-        for task in (task for task, moment in own.items() if moment != dates[name]):
-            tasks.idle.setdefault(f"a task's {name} that differs from its DAG's", task.origin)
+def _schedule(dag: DAG) -> Json:
+    options = vars(dag)
     schedule: Any = dag.schedule
     assets = options.get("assets")
     if isinstance(schedule, AssetCondition | list | tuple | set):
@@ -194,17 +189,35 @@ def _schedule(dag: DAG, tasks: Tasks) -> Json:
         schedule, assets = None, schedule
     elif not isinstance(schedule, str | timedelta | None):
         raise DefinitionError(f"schedule cannot be a {type(schedule).__name__}. Use cron, a timedelta or assets.")
-    if not (zone := options.get("timezone") or _zone(dates["start_date"])):
-        raise DefinitionError("start_date's zone has no name. Use a ZoneInfo, or pass timezone= to the DAG.")
+    zone, (start, end) = _zone_of(dag), _bounds(dag)
     return present(
         schedule=duration(schedule),
         timetable=options.get("timetable"),
         timezone=None if zone == "UTC" else zone,
-        startDate=_date(dates["start_date"], zone),
-        endDate=_date(dates["end_date"], zone),
+        startDate=_date(start.value, zone),
+        endDate=_date(end.value, zone),
         catchup=options.get("catchup") or None,
         assets=assets and _condition(assets if isinstance(assets, Combination) else AssetAll(*listed(assets))),
     )
+
+
+def refused_dates(dag: DAG) -> list[tuple[BaseOperator, str]]:
+    return [pair for each in _bounds(dag) for pair in each.refused.items()]
+
+
+def _bounds(dag: DAG) -> list[dates.Bound]:
+    try:
+        zone = zone_named(_zone_of(dag))
+    except ValueError as error:
+        raise DefinitionError(f"timezone: {error}") from None
+    return [dates.bound(dag, name, zone) for name in dates.NAMES]
+
+
+def _zone_of(dag: DAG) -> str:
+    start = dates.declared(dag, "start_date") or dates.bound(dag, "start_date", UTC).value
+    if not (zone := vars(dag).get("timezone") or _zone(start)):
+        raise DefinitionError("start_date's zone has no name. Use a ZoneInfo, or pass timezone= to the DAG.")
+    return str(zone)
 
 
 def _zone(moment: object) -> str | None:
