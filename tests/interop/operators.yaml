@@ -7,6 +7,7 @@ spec:
   tasks:
     - id: look
       operator: {class: own.Look, kwargs: {api_conn_id: sales-api, multiple_outputs: true}}
+      connections: [gone]
       variables: [token, absent]
     - id: show
       operator:
@@ -59,6 +60,8 @@ spec:
       retryDelay: 0
     - id: unnamed
       operator: {class: own.End, kwargs: {how: connect}}
+    - id: cluster
+      operator: {class: own.Cluster}
     - id: nap
       operator: {class: own.Nap}
     - id: rescheduled

@@ -62,11 +62,16 @@ def test_a_subclass_has_its_context_and_the_secrets_that_its_task_names(ran):
     assert (seen["host"], seen["region"], seen["fallback"]) == ("api", "eu", "none")
     assert seen["context"] == ["2026-03-01", 1, 2, "demo"]
     assert seen["children"] == ["mapped", "nested", "show"]
-    assert seen["unnamed"] == "The conn_id `other` isn't defined"
+    assert seen["absent"] == [f"The conn_id `{name}` isn't defined" for name in ("aws_default", "gone")]
+    assert 'does not declare the connection "aws_default"' in ran.logs
     assert "Logging in with *** and ***" in ran.logs
     assert "hunter22" not in ran.logs
     assert ran.tasks["unnamed"]["reason"] == "ConnectionNotFound"
     assert "Add connections: [other]" in ran.tasks["unnamed"]["message"]
+
+
+def test_a_real_hook_still_works_with_no_connection(ran):
+    assert ran.end("cluster") == ("success", 1), ran.tasks["cluster"]
 
 
 def test_an_outlets_extra_is_handed_on(ran):

@@ -70,6 +70,25 @@ def test_arguments_arrive_as_written_with_what_their_templates_read():
     assert [name for name in env if name.startswith("AIRFLOW_")] == ["AIRFLOW_CONN_DB"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "kwargs", "expected"),
+    [
+        ("amazon.aws.sensors.s3.S3KeySensor", {}, ["aws_default"]),
+        ("amazon.aws.sensors.s3:S3KeySensor", {"aws_conn_id": "lake"}, ["lake"]),
+        ("amazon.aws.sensors.s3.S3KeySensor", {"aws_conn_id": {"$type": "none", "value": ""}}, []),
+        ("amazon.aws.operators.emr.EmrCreateJobFlowOperator", {}, ["aws_default", "emr_default"]),
+        ("google.cloud.transfers.s3_to_gcs.S3ToGCSOperator", {}, ["aws_default"]),
+        ("cncf.kubernetes.operators.pod.KubernetesPodOperator", {}, ["kubernetes_default"]),
+        ("apache.spark.operators.spark_submit.SparkSubmitOperator", {}, ["spark_default"]),
+        ("standard.operators.bash.BashOperator", {}, []),
+    ],
+)
+def test_a_class_that_would_go_on_without_its_default_connection_gets_it_if_it_exists(kind, kwargs, expected):
+    env = env_of(launch(operator(**{"class": f"airflow.providers.{kind}"}, kwargs=kwargs)))
+    found = [each["valueFrom"]["secretKeyRef"] for name, each in env.items() if name.startswith("AIRFLOW_CONN_")]
+    assert [(each["key"], each["optional"]) for each in found] == [(name, True) for name in expected]
+
+
 def test_only_pods_that_need_the_bridge_get_it():
     def modules(task):
         (runtime,) = launch(task).config_maps

@@ -14,7 +14,7 @@ from sqlalchemy.engine import Engine
 from kubedag.bridge.errors import NoDatabase
 from kubedag.bridge.start import DATABASE
 from kubedag.bridge.versions import IS_2, accessors
-from kubedag.bridge.withheld import Withheld, guard_subprocesses
+from kubedag.bridge.withheld import DEFAULT_SUFFIX, Withheld, guard_subprocesses
 from kubedag.runtime import lookup
 from kubedag.runtime.connections import Connection
 from kubedag.runtime.errors import NotFound, Refusal
@@ -59,15 +59,21 @@ class Services:
             guard_subprocesses()
 
     def _find(self, kind: str, name: str) -> str | None:
-        """Airflow must see a miss as its own, since many hooks then go on without."""
+        """Airflow must see a miss as its own, since many hooks then go on without.
+
+        What the task does not declare is no miss, since it may be in the Secret. Only a default connection counts as
+        one: hooks ask for that when they are meant to have none.
+        """
         text = self._variables.get(name) if kind == lookup.VARIABLE else None
         try:
             text = lookup.find(kind, name)
             if kind == lookup.CONNECTION:  # Airflow reports one that it cannot read as missing
                 Connection.parse(name, text)
         except Refusal as error:
-            if kind == lookup.VARIABLE and text is None and not isinstance(error, NotFound):
-                raise Withheld(error) from None
+            if text is None and not isinstance(error, NotFound):
+                if kind == lookup.VARIABLE or (name and not name.endswith(DEFAULT_SUFFIX)):
+                    raise Withheld(error) from None
+                print(f"kubedag: {error} Until then its hook has no connection, even if the Secret has that one.")
             self._missed[f"Variable {name} " if kind == lookup.VARIABLE else f"conn_id `{name}`"] = error
         return text
 

@@ -1,4 +1,4 @@
-"""Fails a task that asks for a Variable which its pod was not given. It may be in the Secret, so no default applies."""
+"""Fails a task that asks for a Variable or a connection that its pod was not given. It may be in the Secret."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ import sys
 from kubedag.runtime.errors import Refusal
 from kubedag.runtime.inputs import unpack
 
+DEFAULT_SUFFIX = "_default"
+"""How the ids of Airflow's default connections end."""
 _BACKEND = """
 import os
 import re
@@ -15,18 +17,22 @@ import re
 from airflow.secrets import BaseSecretsBackend
 
 
+def find(kind, prefix, name, may_be_undeclared=False):
+    exact = prefix + name.upper()
+    variable = re.sub(r"[.-]", "_", exact)
+    declared = [line.split()[0] for line in os.environ.get("KUBEDAG_NEEDS", "").splitlines()]
+    found = os.environ.get(variable, os.environ.get(exact))
+    if found is None and variable not in declared and not may_be_undeclared:
+        raise SystemExit(f'this task does not declare the {kind} "{name}". Add {kind}s: [{name}] to it.')
+    return found
+
+
 class Backend(BaseSecretsBackend):
-    def get_conn_value(self, *args, **kwargs):
-        return None
+    def get_conn_value(self, conn_id, *args, **kwargs):
+        return find("connection", "AIRFLOW_CONN_", conn_id, conn_id.endswith("_default")) if conn_id else None
 
     def get_variable(self, key, *args, **kwargs):
-        exact = "AIRFLOW_VAR_" + key.upper()
-        variable = re.sub(r"[.-]", "_", exact)
-        declared = [line.split()[0] for line in os.environ.get("KUBEDAG_NEEDS", "").splitlines()]
-        found = os.environ.get(variable, os.environ.get(exact))
-        if found is None and variable not in declared:
-            raise SystemExit(f'this task does not declare the variable "{key}". Add variables: [{key}] to it.')
-        return found
+        return find("variable", "AIRFLOW_VAR_", key)
 """
 
 

@@ -17,6 +17,15 @@ from kubedag.runtime import tagged
 
 _CLASS = re.compile(r"[^\W\d]\w*(\.\w+)+|([^\W\d][\w-]*(\.[\w-]+)*|[\w./ -]+\.py):[^\W\d]\w*(\.\w+)*")
 _CONNECTION = re.compile(r"[A-Za-z0-9_.-]{1,200}")
+# The default connections of the providers whose hooks go on with other credentials or another cluster if they find
+# none. Other hooks fail then, and say what to declare. A row is a class's pattern, an argument and its default.
+_DEFAULT_CONNECTIONS = (
+    (r"amazon\.|.*[.:](S3To|\w+ToS3|CloudDataTransferServiceS3)\w*$", "aws_conn_id", "aws_default"),
+    (r"amazon\..*[.:]EmrCreateJobFlowOperator$", "emr_conn_id", "emr_default"),
+    (r"cncf\.kubernetes\.", "kubernetes_conn_id", "kubernetes_default"),
+    (r"apache\.spark\..*[.:]SparkSubmitOperator$", "conn_id", "spark_default"),
+    (r"apache\.spark\..*[.:]SparkSqlOperator$", "conn_id", "spark_sql_default"),
+)
 _NEED_CLASS = ("object", "protobuf", "dataclass")
 _TYPES = tuple(dict.fromkeys((*tagged.KINDS, "none", "import", "original", *_NEED_CLASS)))
 # Arguments that only Airflow's scheduler reads, and the settings that do their job here.
@@ -54,7 +63,12 @@ class TemplateFiles:
 
 
 def connections_of(operator: Operator) -> list[str]:
-    named = (value for name, value in operator.kwargs.items() if name.endswith("conn_id"))
+    defaults = {
+        argument: default
+        for pattern, argument, default in _DEFAULT_CONNECTIONS
+        if re.match(rf"airflow\.providers\.(?:{pattern})", operator.class_)
+    }
+    named = (value for name, value in (defaults | operator.kwargs).items() if name.endswith("conn_id"))
     return [each for each in named if isinstance(each, str) and _CONNECTION.fullmatch(each)]
 
 

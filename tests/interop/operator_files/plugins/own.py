@@ -67,7 +67,7 @@ class Look(BaseOperator):
             "fallback": Variable.get("absent", "none"),
             "context": [get_current_context()["ds"], ti.try_number, context["dag_run"].conf["size"], self.dag_id],
             "children": sorted(self.downstream_task_ids),
-            "unnamed": refusal(lambda: BaseHook.get_connection("other")),
+            "absent": [refusal(lambda name=name: BaseHook.get_connection(name)) for name in ("aws_default", "gone")],
             "refusals": [
                 refusal(query),
                 refusal(lambda: Variable.set("a", "b")),
@@ -86,7 +86,14 @@ class End(BaseOperator):
             raise AirflowSkipException("nothing to do")
         if self.how == "fail":
             raise AirflowFailException("no use in trying again")
-        BaseHook.get_connection("other")
+        refusal(lambda: BaseHook.get_connection("other"))  # as a hook that would go on without it
+
+
+class Cluster(BaseOperator):
+    def execute(self, context):
+        from airflow.providers.cncf.kubernetes.hooks.kubernetes import KubernetesHook
+
+        return KubernetesHook().get_namespace()
 
 
 class Nap(BaseOperator):
