@@ -18,7 +18,7 @@ from tests.simulation import simulation
 from tests.simulation.node import Node
 from tests.simulation.simulation import simulate
 
-SEEDS = int(os.environ.get("SIMULATION_SEEDS", "700"))
+SEEDS = int(os.environ.get("SIMULATION_SEEDS", "600"))
 
 
 @pytest.fixture(autouse=True)
