@@ -64,19 +64,30 @@ def is_shell(word: str) -> bool:
     return bool(_SHELLS.fullmatch(name_of(word)))
 
 
+def is_prefix(word: str) -> bool:
+    return bool(_PREFIXES.fullmatch(name_of(word)))
+
+
+def is_known(word: str) -> bool:
+    return is_shell(word) or is_prefix(word) or _program(word) is not None
+
+
+def _program(word: str) -> _Program | None:
+    name = name_of(word)
+    return next((each for each in _PROGRAMS if re.fullmatch(each.names, name)), None)
+
+
 def code_in(words: Sequence[str]) -> dict[int, Language]:
     """Which of a command's words are code, by index."""
     found: dict[int, Language] = {}
-    first = next((at for at, word in enumerate(words) if word not in ("command", "builtin", "time")), 0)
-    if words and (option := _BUILTINS.get(words[first])) is not None:
-        own = range(first + 1, min(first + 2, len(words)) if option else len(words))
-        return {at: "shell" for at in own if words[at].startswith(option)}
+    if words and (option := _BUILTINS.get(words[0])) is not None:
+        own = words[1:2] if option else words[1:]
+        return {at: "shell" for at, word in enumerate(own, 1) if word.startswith(option)}
     if not words or name_of(words[0]) in _TAKE_TEXT:
         return found
     is_command = True
     for at, word in enumerate(words):
-        name = name_of(word)
-        program = next((each for each in _PROGRAMS if re.fullmatch(each.names, name)), None)
+        name, program = name_of(word), _program(word)
         code: Code = iter(())
         if _SHELLS.fullmatch(name) or (at == 0 and name in (".", "source")):
             code = _of_shell(words, at + 1)
@@ -125,8 +136,9 @@ def _of_program(program: _Program, words: Sequence[str], at: int) -> Code:
     has_code, operands = False, list[int]()
     while at < len(words):
         word = words[at]
-        is_option = word.startswith("-") and word != "-" and len(operands) <= (kind == "rest") + (kind == "data") * at
-        if not is_option:
+        # Options end at the first operand, but may follow ssh's host, and stand anywhere for psql.
+        takes_options = kind == "data" or len(operands) <= (1 if kind == "rest" else 0)
+        if not (takes_options and word.startswith("-") and word != "-"):
             operands.append(at)
         elif option := re.match(program.code, word):
             at += option[0] == word

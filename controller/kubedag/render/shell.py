@@ -4,6 +4,9 @@ A plain value is pasted. Any other is a reference to a variable, quoted for wher
 the script, so a mistake in the quotes can garble it but not run it. That leaves the places where text is evaluated:
 arithmetic, names, and the programs of other interpreters. Each value is followed there, also through the script's
 variables, and is refused if it could run.
+
+Each of these modules builds on the one before: shell_tree.py parses, shell_calls.py finds what each command runs,
+shell_syntax.py judges one place, and shell_flow.py finds the places that text goes on to.
 """
 
 import re
@@ -16,7 +19,8 @@ from tree_sitter import Node
 from kubedag.model import Json
 from kubedag.render import programs
 from kubedag.render.marked import SLOT
-from kubedag.render.shell_syntax import Script
+from kubedag.render.shell_flow import Flow
+from kubedag.render.shell_syntax import Quoting, Script
 from kubedag.render.values import Unfit
 from kubedag.runtime import scripts
 
@@ -41,7 +45,7 @@ _CAUSES = {
 # What it takes for a variable's text to run a command or to assign to another, where each of these reads it.
 _RUNS = {"arithmetic": r"[\[$`]|(?<![=!<>])=(?!=)", "name": r"\[", "indirect": r"[\[$`\\]", "expanded": r"[$`(\\]"}
 
-_parsed = lru_cache(64)(Script)
+_parsed, _flow = lru_cache(64)(Script), lru_cache(64)(Flow)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,27 +75,30 @@ def place(script: str, values: Sequence[Value], held: Mapping[str, Sequence[str]
     """
     ending = _ends_here_document(script, values)
     text, places = _pasted(script, values, ending)
-    texts = [values[each.index].text for each in places if each.pasted]
-    risky = {name for name in set(_NAME.findall(" ".join(filter(None, texts)))) if _may_hold_text(name, text, held)}
-    if not (risky or held or len(texts) < len(places)):
+    pasted = [str(values[each.index].text) for each in places if each.pasted]
+    referenced = [each for each in places if not each.pasted]
+    risky = {name for name in set(_NAME.findall(" ".join(pasted))) if _may_hold_text(name, text, held)}
+    if not (risky or held or referenced):
         return text.decode(), []
-    parsed, named = _parsed(text), b"KUBEDAG_VALUE_" in text
+    parsed = _parsed(text)
+    flow, names_references = _flow(parsed), b"KUBEDAG_VALUE_" in text
     for each in places:
         value = values[each.index].text
-        if not each.pasted:
-            if each.index in ending and parsed.program(each.start, ""):
-                raise _refusal(_CAUSES["delimiter"])
-            _check(parsed, each.start, value)
-            _follow(parsed, [*parsed.uses_of_holder(each.start)], parsed.text_before(each.start), value)
-            if named:
-                _follow(parsed, parsed.uses(variable(each.index)), "", value)
-        elif value and (names := risky.intersection(_NAME.findall(value))):
-            _check_name(parsed, each.start, each.end, min(names))
+        if each.pasted:
+            if names := risky.intersection(_NAME.findall(str(value))):
+                _check_name(parsed, each.start, each.end, min(names))
+            continue
+        if each.index in ending and parsed.program(each.start, ""):
+            raise _refusal(_CAUSES["delimiter"])
+        _check(parsed, each.start, value)
+        _follow(parsed, [*flow.uses_of_holder(each.start)], parsed.text_before(each.start), value)
+        if names_references:
+            _follow(parsed, flow.uses(variable(each.index)), "", value)
     for name, several in held.items():
-        uses = parsed.uses_of_argument(int(name)) if name.isdecimal() else parsed.uses(name)
+        uses = flow.uses_of_script_argument(int(name)) if name.isdecimal() else flow.uses(name)
         for value in several:
             _follow(parsed, uses, "", value, held)
-    return _with_references(parsed, [each for each in places if not each.pasted], values)
+    return _with_references(parsed, referenced, values)
 
 
 def check_all(scripts_given: Sequence[Json], begin: Callable[[int], None]) -> Json:
@@ -176,17 +183,9 @@ def _follow(
 @lru_cache(256)
 def _reached(script: Script, uses: tuple[int, ...], as_option: bool) -> list[tuple[int, str]]:
     """Of the places that text reaches from these, those that may run it, each with what has been put before it."""
-    found = dict.fromkeys(uses, "")
-    waiting = list(found)
-    while waiting:
-        at = waiting.pop()
-        for use in script.uses_of_holder(at):
-            if use not in found:
-                found[use] = script.text_before(at) + found[at]
-                waiting.append(use)
     return [
         (at, before)
-        for at, before in found.items()
+        for at, before in _flow(script).reach(uses).items()
         if as_option or script.evaluation(at) or script.is_split_command(at) or script.program(at, "")
     ]
 
@@ -195,7 +194,7 @@ def _check_name(script: Script, start: int, end: int, name: str) -> None:
     """Arithmetic evaluates what a variable holds, so a plain value must not name one that may hold outside text."""
     if script.quoting(start) == "comment":
         return
-    reached = [at for at, _ in _reached(script, tuple(script.uses_of_holder(start)), False)]
+    reached = [at for at, _ in _reached(script, tuple(_flow(script).uses_of_holder(start)), False)]
     # A value such as `x:y` can start the arithmetic itself, in `${...}`.
     if any(script.evaluation(at) in ("arithmetic", "indirect") for at in (start, end - 1, *reached)):
         raise _named(name)
@@ -245,16 +244,10 @@ def _with_references(script: Script, places: list[_Place], values: Sequence[Valu
         if quoting == "unparsed" or script.evaluation(each.start):  # it was checked, so it is plain
             edits[each.start] = (each.end, str(values[each.index].text))
             continue
-        if here_document := script.quoted_here_document(each.start):
+        if here_document := script.tree.quoted_here_document(each.start):
             _unquote(script, *here_document, edits)
-        elif quoting != "single":
-            # A `\` or `$` just before the value would otherwise take the reference's first character.
-            before = text[max(0, each.start - 200) : each.start]
-            stem = before.removesuffix(b"$")
-            escaped = (len(stem) - len(stem.rstrip(b"\\"))) % 2
-            dollar = before.endswith(b"$")
-            if escaped != dollar and not before.endswith(b"$$") and not (dollar and quoting == "ansi"):
-                edits[each.start - 1] = (each.start, "\\" + before[-1:].decode())
+        elif _takes_next(before := text[max(0, each.start - 200) : each.start], quoting):
+            edits[each.start - 1] = (each.start, "\\" + before[-1:].decode())
         edits[each.start] = (each.end, _QUOTED[quoting] % variable(each.index))
         used.append(each.index)
     pieces, at = [], 0
@@ -262,6 +255,17 @@ def _with_references(script: Script, places: list[_Place], values: Sequence[Valu
         pieces += [text[at:start].decode(), piece]
         at = end
     return "".join([*pieces, text[at:].decode()]), used
+
+
+def _takes_next(before: bytes, quoting: Quoting) -> bool:
+    """Whether the text ends in a `\\` or a `$` that would take the first character of a reference."""
+    stem = before.removesuffix(b"$")
+    escapes = (len(stem) - len(stem.rstrip(b"\\"))) % 2 == 1
+    if quoting == "single":
+        return False
+    if before.endswith(b"$"):
+        return not (escapes or stem.endswith(b"$") or quoting == "ansi")
+    return escapes
 
 
 def _unquote(script: Script, start: Node, body: Node, edits: dict[int, tuple[int, str]]) -> None:
