@@ -91,8 +91,8 @@ spec:
                 type: integer
               reprocess:
                 description: 'Which dates that already have a finished run to clear and run again, on the current definition.
-                  Both `failed` and `completed` also take a run that covers another period than its date''s, and correct that.
-                  Default: none.'
+                  Both `failed` and `completed` also take a run that covers another period than its date''s, and correct that,
+                  and one that left out tasks that are asked for, and run those. Default: none.'
                 enum:
                 - none
                 - failed
@@ -171,8 +171,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               state:
-                description: '`success` once every date is done, and none is counted as failed, mismatched or cancelled. Default:
-                  queued.'
+                description: '`success` once every date is done, and none is counted as failed, mismatched, partial or cancelled.
+                  Default: queued.'
                 enum:
                 - queued
                 - running
@@ -202,12 +202,15 @@ spec:
                 description: Dates left alone whose run covers another period than the schedule gives them. They do not count
                   as done.
                 type: integer
+              partial:
+                description: Dates left alone whose run left out tasks that the backfill asks for. They do not count as done.
+                type: integer
               cancelled:
                 description: Dates whose run was stopped before its first task. They do not count as done.
                 type: integer
               problem:
                 type: string
-                description: The first mismatch, or the first clear that a run refused.
+                description: The first mismatch, partial run, or clear that a run refused.
               failedRuns:
                 description: The first 1,000 of its runs that failed. One that someone clears before the backfill ends is
                   counted again.

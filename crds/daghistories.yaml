@@ -81,6 +81,9 @@ spec:
                       description: Their periods did not begin at their dates, as with a trigger for a date that is not on
                         the schedule.
                       type: boolean
+                    partial:
+                      description: They were asked for some tasks only, and left the others out.
+                      type: boolean
                     tasks:
                       type: integer
                       description: 'If every task succeeded: which of `taskSets` they had, counted from 0.'

@@ -124,7 +124,8 @@ spec:
                       description: Also all that comes before them.
                       type: boolean
                     onlyFailed:
-                      description: Only instances that are `failed` or `upstream_failed`.
+                      description: Only instances that are `failed` or `upstream_failed`. A clear also takes those that the
+                        run's stop skipped.
                       type: boolean
                     useLatestDag:
                       description: 'With `clear`: move the run to the Dag''s current definition.'

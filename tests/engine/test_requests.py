@@ -1,7 +1,9 @@
 import pytest
 
 from kubedag.engine.board import Board
+from kubedag.engine.entries import cleared
 from kubedag.engine.requests import fit
+from kubedag.engine.runstate import restate
 from kubedag.model.problems import Invalid
 from tests.engine.table import T0, Table, plan_of, task
 
@@ -168,3 +170,76 @@ def test_marking_one_instance_of_a_setup_leaves_the_others():
     table = Table([task("up", role="setup", expand={"x": [1, 2]}), task("work", "up")]).finish(**{"up[1]": "failed"})
     table.ask("mark_failed", "up[0]")
     assert (table.decide(), table.states["up[1]"]) == ([], "failed")
+
+
+def stopped(how, tasks=None):
+    """`done` has succeeded and `a` is running when the whole run is stopped."""
+    tasks = tasks or [task("done"), task("a"), task("b", "a"), task("m", "b", expand={"x": [1, 2]})]
+    table = Table(tasks, dagrunTimeout="1m")
+    table.decide()
+    table.end("done")
+    table.decide()
+    if how == "mark":
+        table.ask("mark_failed")
+    else:
+        table.wait(minutes=2)
+    assert table.finish().status.state == "failed"
+    table.status = table.status.model_copy(update={"started_at": None})
+    table.reload()
+    return table
+
+
+@pytest.mark.parametrize("how", ["mark", "timeout"])
+@pytest.mark.parametrize(
+    ("action", "tasks", "options"),
+    [("clear", [], {"onlyFailed": True}), ("clear", ["a"], {}), ("mark_success", ["a"], {})],
+)
+def test_a_stopped_run_that_goes_again_does_all_that_the_stop_skipped(how, action, tasks, options):
+    table = stopped(how)
+    assert sorted(table.ask(action, *tasks, **options)) == ["a", "b", "m[0]", "m[1]"]
+    assert (set(table.finish().states.values()), table.status.state) == ({"success"}, "success")
+    assert [table[key].try_number for key in ("done", "b", "m[1]")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("how", "state"), [("mark", "failed"), ("timeout", "success")])
+def test_clearing_a_task_beside_the_stopped_ones_takes_them_in(how, state):
+    table = stopped(how)
+    assert {"done", "b", "m[0]"} <= set(table.ask("clear", "done"))
+    assert table.finish().status.state == state
+
+
+@pytest.mark.parametrize("how", ["mark", "timeout"])
+@pytest.mark.parametrize(("action", "name"), [("mark_success", "m"), ("mark_failed", "done")])
+def test_a_mark_that_clears_nothing_starts_nothing_and_leaves_a_stopped_run_failed(how, action, name):
+    table = stopped(how)
+    table.ask(action, name)
+    assert (table.decide(), table.status.state, table.states["b"]) == ([], "failed", "skipped")
+
+
+def test_marking_what_failed_as_a_success_runs_the_stopped_tasks_and_does_not_mark_them():
+    table = stopped("mark")
+    table.ask("mark_success", "*", onlyFailed=True)
+    assert table.decide() == ["b"]
+
+
+def test_a_clear_that_matches_nothing_leaves_a_stopped_run_stopped():
+    assert stopped("timeout").ask("clear", "done", onlyFailed=True) == []
+
+
+@pytest.mark.parametrize(("how", "tries"), [("mark", 2), ("timeout", 1)])
+def test_stopped_work_gets_its_setup_again_only_if_that_was_torn_down(how, tries):
+    tasks = [task("done", role="setup"), task("a", "done"), task("b", "a"), task("down", "done", "b", role="teardown")]
+    table = stopped(how, tasks)
+    table.ask("clear", onlyFailed=True)
+    assert [table.finish()[key].try_number for key in ("done", "b", "down")] == [tries, 1, tries]
+
+
+def test_a_stopped_run_that_an_earlier_release_left_green_is_mended_by_a_clear():
+    table = stopped("timeout")
+    table.board.force("m[0]", cleared(table["m[0]"], "as that release did"))
+    assert table.finish()["m[0]"].reason == "UpstreamSkipped"
+    table.status = restate(table.status, "success", T0).model_copy(update={"verdict": None})
+    table.reload()
+    assert table.finish().status.state == "success"
+    table.ask("clear", onlyFailed=True)
+    assert set(table.finish().states.values()) == {"success"}

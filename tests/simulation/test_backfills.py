@@ -1,13 +1,17 @@
 """Backfills that are cancelled, that reprocess, and that meet runs of other periods. Time begins on 1 March 2026."""
 
 import json
+from datetime import datetime
 from functools import partial
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
+from kubedag.client.backfills import preview, stall, warning
 from kubedag.model import names
 from kubedag.model.kinds import BACKFILL, DAG, DAG_RUN, POOL
 from kubedag.reconcile.ports import QuotaFull
+from tests.engine.table import plan_of
 from tests.simulation.calm import calm, work
 from tests.simulation.node import Node
 from tests.simulation.people import NAMESPACE, manifest
@@ -373,3 +377,111 @@ def test_a_backfill_of_a_duration_keeps_in_step_with_the_schedule(world, catchup
     assert outcome(start(world, "b", 25, 28, backwards=backwards, maxActiveRuns=1)) == ("success", "4/4")
     starts = sorted(run["status"]["dataIntervalStart"][8:16] for run in world.runs("d"))
     assert starts == ["25T07:00", "26T07:00", "27T07:00", "28T07:00"]
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+@pytest.mark.parametrize(
+    "stray", [{}, {"dataInterval": {"start": "2026-02-25T00:00:00Z", "end": "2026-02-26T00:00:00Z"}}]
+)
+def test_a_stray_run_does_not_move_a_backfill_off_the_dates_of_a_duration(stray, deleted):
+    with calm(archived=True, retention=SHORT if deleted else {}) as world:
+        world.dag("d", work("a"), schedule="1d", startDate="2026-02-24 06:00", catchup=True)
+        world.trigger("d", "stray", logicalDate="2026-02-25", **stray)
+        world.wait(30)
+        world.trigger("d", "later", logicalDate="2026-02-28T12:00")
+        world.wait(300)
+        assert ((DAG_RUN, NAMESPACE, "stray") not in world.store.objects) == deleted
+        ran, status = len(world.ran()), start(world, "b", 25, 27)
+        assert (status["state"], status["skipped"], len(world.ran())) == ("success", 3, ran)
+
+
+def test_the_dates_of_a_backfill_from_before_the_schedule_began_can_be_reprocessed(world):
+    world.dag("d", work("a"), schedule="1d", startDate="2100-01-01")
+    start(world, "first", 10, 11)
+    world.edit(DAG, "d", startDate="2026-02-24 06:00", catchup=True)
+    world.wait(60)
+    runs = len(world.runs("d"))
+    assert (start(world, "b", 10, 11, reprocess="completed")["succeeded"], len(world.runs("d"))) == (2, runs)
+
+
+def test_a_partial_clear_of_a_cancelled_run_runs_all_of_it(world):
+    world.dag("d", work("a"), work("b", "a"), **IDLE, paused=True)
+    start(world, "b", 10, 10)
+    cancel(world, "b")
+    world.wait(10)
+    world.edit(DAG, "d", paused=False)
+    world.ask(day(10), "clear", tasks=["a"])
+    world.wait(60)
+    assert (world.status(day(10))["state"], world.ran()) == ("success", ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("spec", "ran"),
+    [
+        ({"reprocess": "failed"}, ["b", "c"]),
+        ({"reprocess": "completed"}, ["a", "b", "c"]),
+        ({"reprocess": "failed", "tasks": ["b"]}, ["b"]),
+        ({"reprocess": "completed", "tasks": ["b"]}, ["b"]),
+        ({"reprocess": "failed", "tasks": ["c"]}, ["b", "c"]),
+    ],
+)
+def test_a_run_that_left_tasks_out_is_reported_and_reprocess_runs_them(world, spec, ran):
+    reader = work("c", "b") | {"container": {"args": ["{{ output('b') }}"]}}
+    world.dag("d", work("a"), work("b", "a"), reader, **IDLE)
+    start(world, "first", 10, 10, tasks=["a"])
+    assert outcome(start(world, "same", 10, 10, tasks=["a"])) == ("success", "1/1")
+    status = start(world, "other", 10, 10, tasks=spec.get("tasks", []))
+    assert (outcome(status), status["conditions"][0]["reason"]) == (("failed", "0/1"), "TasksLeftOut")
+    assert f"left out {', '.join(spec.get('tasks', 'bc'))}." in status["message"]
+    assert (outcome(start(world, "mend", 10, 10, **spec)), world.ran()[1:]) == (("success", "1/1"), ran)
+    assert start(world, "check", 10, 10, tasks=spec.get("tasks", []))["skipped"] == 1
+
+
+def test_a_deleted_run_that_left_tasks_out_is_reported_too():
+    with calm(archived=True, retention=SHORT) as world:
+        world.dag("d", work("a"), work("b"), **IDLE)
+        start(world, "first", 10, 10, tasks=["a"])
+        start(world, "later", 11, 12, seconds=300, maxActiveRuns=1)
+        assert len(world.runs("d")) == 1
+        status = start(world, "b", 10, 11)
+        assert (status["state"], status["partial"], status["skipped"]) == ("failed", 1, 1)
+        assert (start(world, "mend", 10, 11, reprocess="failed")["succeeded"], len(world.ran("b"))) == (1, 3)
+
+
+def test_every_status_under_a_quota_on_runs_has_a_message_and_only_then_is_it_called_stalled(world):
+    world.dag("d", work("a"), **IDLE)
+    create, seen = world.store.create, []
+
+    async def refuse(kind, body):
+        if kind is DAG_RUN:
+            raise QuotaFull("dagruns is forbidden: exceeded quota: all")
+        return await create(kind, body)
+
+    write = world.store.write_status
+
+    async def record(kind, *arguments):
+        seen.append(await write(kind, *arguments))
+        return seen[-1]
+
+    world.store.create, world.store.write_status = refuse, record
+    start(world, "b", 10, 10)
+    assert {"message" in each["status"] for each in seen if each["spec"].get("from")} == {True}
+    assert "exceeded quota" in stall(world.get(BACKFILL, "b"))
+    world.store.create, world.exit_codes = create, lambda pod: 1
+    world.wait(600)
+    assert (world.get(BACKFILL, "b")["status"]["state"], stall(world.get(BACKFILL, "b"))) == ("failed", None)
+    world.restart()  # forgets the refused passes
+
+
+def test_the_preview_keeps_to_the_schedule_and_names_runs_that_left_tasks_out(world, monkeypatch):
+    spec = {"schedule": "1d", "startDate": "2026-02-26 06:00", "catchup": True}
+    world.dag("d", work("a"), work("b"), **spec)
+    world.trigger("d", "stray", logicalDate="2026-02-25")
+    start(world, "first", 25, 25, tasks=["a"])
+    monkeypatch.setattr("kubedag.client.backfills.runs_of", AsyncMock(return_value=world.runs("d")))
+    plans = AsyncMock(**{"place.api": world.store, "place.get.return_value": None})
+    monkeypatch.setattr("kubedag.client.backfills.datetime", Mock(now=lambda zone: datetime(2026, 3, 1, tzinfo=zone)))
+    asked = {"dag": "d", "from": "2026-02-25", "to": "2026-02-26"}
+    steps, _ = world.do(preview(plans, plan_of([work("a"), work("b")], **spec), asked))
+    assert [(each.info.logical_date.hour, each.action) for each in steps] == [(6, "partial"), (6, "skip")]
+    assert "--reprocess failed" in warning(steps)

@@ -98,3 +98,30 @@ def test_a_note_does_not_silence_a_lateness_that_is_yet_to_be_reported(world):
     world.restart()
     world.wait(30)
     assert len(world.ran("@late")) == 1
+
+
+def test_a_note_on_a_task_that_the_run_does_not_have_is_refused(world):
+    world.dag("d", work("a"))
+    world.trigger("d", "r")
+    world.wait(30)
+    for name in ("nosuch", "a[3]", "a"):
+        world.ask("r", "note", note="hello", tasks=[name])
+    world.wait(5)
+    assert (answers(world), world.status("r")["state"]) == (["refused", "refused", "applied"], "success")
+    assert 'no task matches "nosuch"' in world.status("r")["requests"][0]["message"]
+
+
+@pytest.mark.parametrize("timeout", [False, True])
+def test_a_stopped_run_is_no_success_until_its_tasks_have_run(world, timeout):
+    world.dag("d", {"id": "a", "waitFor": {"approval": "Go on?"}}, work("b", "a"), dagrunTimeout="5m")
+    world.trigger("d", "r")
+    world.wait(5)
+    if not timeout:
+        world.ask("r", "mark_failed")
+    world.wait(600)
+    world.restart()
+    world.ask("r", "clear", onlyFailed=True)
+    world.wait(60)
+    world.ask("r", "approve")
+    world.wait(30)
+    assert (world.status("r")["state"], world.ran()) == ("success", ["b"])

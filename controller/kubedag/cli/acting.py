@@ -73,8 +73,11 @@ async def note(
     if not text.strip():
         raise typer.TyperException("the note is empty. Write it in quotes, after the run.")
     request = requests.new_request(action="note", tasks=task, note=text)
-    async with options.place() as place:
-        sent = await requests.send(place, await find_run(place, run), request)
+    async with options.plans() as plans:
+        found = await find_run(plans.place, run)
+        if request.tasks:
+            await requests.previews(plans, [found], request)  # refuses a task that the run does not have
+        sent = await requests.send(plans.place, found, request)
     if options.format:
         output.data(sent["spec"]["requests"][-1], options.format)
     else:

@@ -106,7 +106,7 @@ async def backfill(
         )
         item = await _follow(options, place, item, wait, timeout)
     _report(options, [item], listed=False)
-    return int(wait and item["status"]["state"] != "success")
+    return int(item["status"]["state"] == "failed" or (wait and item["status"]["state"] != "success"))
 
 
 def _show(steps: list["Step"], more: bool, *, err: bool) -> None:
@@ -145,8 +145,8 @@ async def _follow(
     options: Options, place: "Place", item: dict[str, Any], wait: bool, timeout: str | None
 ) -> dict[str, Any]:
     """To its end, or only until the operator has taken it up."""
-    from kubedag.client.backfills import is_over
-    from kubedag.client.finding import condition, name_of
+    from kubedag.client.backfills import is_over, stall
+    from kubedag.client.finding import name_of
     from kubedag.client.following import follow
     from kubedag.model.kinds import BACKFILL
 
@@ -157,12 +157,13 @@ async def _follow(
     states = follow(place, BACKFILL, item, is_over if wait else is_seen)
     async with patience(timeout if wait else "60s", then), aclosing(states):
         async for item in states:
-            if condition(item, "Stalled"):
-                raise typer.TyperException(f"the backfill {name_of(item)} is stalled: {item['status']['message']}")
+            if cause := stall(item):
+                raise typer.TyperException(f"the backfill {name_of(item)} is stalled: {cause}")
+            status = item.get("status", {})
             if (
                 wait
-                and "progress" in (status := item.get("status", {}))
-                and told != (line := f"{status['progress']} dates: {status['message']}")
+                and "progress" in status
+                and told != (line := f"{status['progress']} dates: {status.get('message', '')}")
             ):
                 output.note(told := line)
     return item

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from kubedag.model.run import Action, Request
 
 Target = Annotated[str, typer.Argument(metavar="RUN|DAG", help="A run's name, or a dagId with --from and --to.")]
-OnlyFailed = Annotated[bool, typer.Option("--only-failed", help="Only failed and upstream_failed instances.")]
+OnlyFailed = Annotated[bool, typer.Option("--only-failed", help="Only what failed; for clear, also what was stopped.")]
 MOST_ROWS = 200
 ANSWER_WITHIN = "60s"
 

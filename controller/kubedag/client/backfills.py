@@ -8,6 +8,7 @@ from kubedag.client import schedule
 from kubedag.client.finding import (
     Missing,
     Place,
+    condition,
     find_dag,
     logical_date,
     name_of,
@@ -30,6 +31,7 @@ from kubedag.model.kinds import BACKFILL, DAG_HISTORY
 from kubedag.model.parsing import parse
 from kubedag.model.problems import KubedagError
 from kubedag.model.run import RunState
+from kubedag.reconcile.left_out import left_out
 from kubedag.reconcile.records import RunRecord
 
 MOST_PREVIEWED = 2000
@@ -40,7 +42,7 @@ NOTE_ANNOTATION = f"{names.GROUP}/note"
 class Step:
     info: RunInfo
     action: str
-    """`create`, `clear`, `skip`, or `mismatch` for a run that is left alone and covers another period."""
+    """`create`, `clear` or `skip`; `mismatch` or `partial` for a run that is left alone and has not done the work."""
     run: Json | None
     """The date's run, if it is in the cluster."""
     state: RunState | None
@@ -59,7 +61,12 @@ def warning(steps: list[Step]) -> str:
         f"Dates whose run covers another period do not count as done, so the backfill will fail: {mismatched:,} here. "
         "Reprocessing corrects a run that has ended."
     )
-    return " ".join(text for count, text in ((replaced, new), (mismatched, other)) if count)
+    partial = sum(each.action == "partial" for each in steps)
+    lacking = (
+        f"Dates whose run left tasks out do not count as done, so the backfill will fail: {partial:,} here. "
+        "To run those tasks in runs that have ended, add --reprocess failed."
+    )
+    return " ".join(text for count, text in ((replaced, new), (mismatched, other), (partial, lacking)) if count)
 
 
 def with_relatives(plan: Plan, patterns: list[str], *, downstream: bool, upstream: bool) -> list[str]:
@@ -92,14 +99,13 @@ async def preview(plans: Plans, plan: Plan, raw: Json) -> tuple[list[Step], bool
     await plans.renderer.check_params(plan.spec, spec.params)
     live = await runs_of(plans.place.api, plans.place.namespace, spec.dag)
     runs, past = {logical_date(run): run for run in live}, await _history(plans.place, spec.dag)
-    start, scheduled = (
-        rules.bounds(spec, timetable)[0],
-        (run for run in live if run["spec"].get("runType") == "scheduled"),
-    )
-    known = (
-        start
-        if start in runs or history.find(past, start)
-        else max(filter(None, map(logical_date, scheduled)), default=None)
+    scheduled = (logical_date(run) for run in live if run["spec"].get("runType") == "scheduled")
+    known = rules.origin(
+        spec,
+        timetable,
+        max(filter(None, scheduled), default=None),
+        past,
+        lambda date: date in runs and RunRecord.of(runs[date]).was_given_its_period,
     )
     steps = []
     for info in islice(rules.dates(spec, timetable, datetime.now(UTC), known=known), MOST_PREVIEWED + 1):
@@ -108,7 +114,11 @@ async def preview(plans: Plans, plan: Plan, raw: Json) -> tuple[list[Step], bool
         run = None if record and record.never_ran else run
         state = (status_of(run).state if run_is_over(run) else "running") if run else None
         other_period = bool(record and record.covers_another_period(info))
-        action = rules.treatment(spec, info.logical_date, state, past, other_period=other_period)
+        omitted = await left_out(plans.place.api, record, plan) if record and run else set()
+        lacks_tasks = bool(rules.lacking(spec, plan, omitted))
+        action = rules.treatment(
+            spec, info.logical_date, state, past, other_period=other_period, lacks_tasks=lacks_tasks
+        )
         steps.append(Step(info, action, run, status_of(run).state if run else gone.state if gone else None))
     if not steps:
         raise KubedagError(f"{plan.dag_id} has no logical date in that range whose period is over. Widen the range.")
@@ -133,6 +143,12 @@ def manifest(namespace: str, spec: Json, note: str | None) -> Json:
 
 def is_over(backfill: Json) -> bool:
     return backfill.get("status", {}).get("state") in ("success", "failed", "cancelled")
+
+
+def stall(backfill: Json) -> str | None:
+    """Why it cannot go on. One that has failed is `Stalled` too, and a cancel makes what it said out of date."""
+    is_current = backfill.get("status", {}).get("observedGeneration") == backfill["metadata"]["generation"]
+    return condition(backfill, "Stalled").get("message") if is_current and not is_over(backfill) else None
 
 
 async def find(place: Place, word: str) -> list[Json]:

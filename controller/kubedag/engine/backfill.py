@@ -1,7 +1,8 @@
 """What a backfill does with each date."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
+from itertools import islice
 from typing import Literal
 
 from kubedag.engine import history
@@ -11,10 +12,11 @@ from kubedag.engine.timetable import RunInfo, Timetable
 from kubedag.model.backfill import BackfillSpec
 from kubedag.model.base import stamp
 from kubedag.model.history import HistoryStatus
-from kubedag.model.problems import Invalid, Problem
+from kubedag.model.problems import Invalid, Problem, clip
 from kubedag.model.run import RunState
 
-MISMATCH = "PeriodMismatch"
+MISMATCH, LEFT_OUT = "PeriodMismatch", "TasksLeftOut"
+MOST_COMPARED = 2000
 TAKEN = {"none": (), "failed": ("failed",), "completed": ("failed", "success")}
 """The states of the runs that each `reprocess` runs again."""
 
@@ -37,6 +39,29 @@ def bounds(spec: BackfillSpec, timetable: Timetable) -> tuple[datetime, datetime
     return timetable.parse(spec.start, ("spec", "from")), timetable.parse(spec.end, ("spec", "to"), end_of_day=True)
 
 
+def origin(
+    spec: BackfillSpec,
+    timetable: Timetable,
+    newest: datetime | None,
+    past: HistoryStatus,
+    has_run: Callable[[datetime], bool],
+) -> datetime | None:
+    """The date that a duration's periods are counted from: that of the `newest` scheduled run, as a rule.
+
+    A range that begins at a run of an earlier schedule or backfill keeps in step with that run, unless today's
+    schedule has runs in the range. `has_run` must not count runs that people have triggered.
+    """
+
+    def is_covered(date: datetime) -> bool:
+        return has_run(date) or bool((gone := history.find(past, date)) and not gone.other_period)
+
+    start, end = bounds(spec, timetable)
+    if (first := timetable.in_step(start, newest)) == start or not is_covered(start):
+        return newest
+    scheduled = islice(timetable.between(first, end), MOST_COMPARED) if first <= end else ()
+    return newest if any(is_covered(info.logical_date) for info in scheduled) else start
+
+
 def dates(
     spec: BackfillSpec,
     timetable: Timetable,
@@ -46,7 +71,7 @@ def dates(
 ) -> Iterator[RunInfo]:
     """Its runs in order, from the one after a cursor. Periods that were not over when it was asked for are left out.
 
-    A duration's dates are whole periods from `known`: the range's start if that has a run, or the last scheduled date.
+    A duration's dates are whole periods from `known`, which `origin` gives.
     """
     start, end = bounds(spec, timetable)
     start, end = timetable.in_step(start, after or known), min(end, asked_at)
@@ -71,17 +96,40 @@ def mismatch(info: RunInfo, run: str | None) -> str:
     )
 
 
+def lacking(spec: BackfillSpec, plan: Plan, left_out: set[str]) -> list[str]:
+    """The tasks that the backfill asks for and a run has left out."""
+    asked = match(plan, spec.tasks) if spec.tasks and left_out else plan.nodes
+    return sorted(left_out.intersection(asked))
+
+
+def partial(info: RunInfo, run: str | None, tasks: list[str]) -> str:
+    return (
+        f"{f'the run {run}' if run else 'a run that has left the cluster'} has the date {stamp(info.logical_date)}, "
+        f"and left out {clip(', '.join(tasks), 200) or 'some tasks'}. Once it has ended, run them with the same "
+        "backfill and --reprocess failed."
+    )
+
+
 def treatment(
-    spec: BackfillSpec, date: datetime, live: RunState | None, past: HistoryStatus, *, other_period: bool = False
-) -> Literal["create", "clear", "skip", "mismatch"]:
+    spec: BackfillSpec,
+    date: datetime,
+    live: RunState | None,
+    past: HistoryStatus,
+    *,
+    other_period: bool = False,
+    lacks_tasks: bool = False,
+) -> Literal["create", "clear", "skip", "mismatch", "partial"]:
     """A run that is still going is never disturbed. One that has left the cluster is replaced, not cleared."""
     gone = None if live else history.find(past, date)
     if state := live or (gone and gone.state):
-        other_period = gone.other_period if gone else other_period
-        # However such a run ended, this date's period has had no success.
-        if state in TAKEN["completed" if other_period and spec.reprocess != "none" else spec.reprocess]:
+        other_period, lacks_tasks = (gone.other_period, gone.partial) if gone else (other_period, lacks_tasks)
+        # However such a run ended, the work that is asked for has had no success.
+        if (
+            state
+            in TAKEN["completed" if (other_period or lacks_tasks) and spec.reprocess != "none" else spec.reprocess]
+        ):
             return "clear" if live else "create"
-        return "mismatch" if other_period else "skip"
+        return "mismatch" if other_period else "partial" if lacks_tasks else "skip"
     if past.forgotten_through and date <= past.forgotten_through and spec.reprocess != "completed":
         message = (
             f"runs up to {stamp(past.forgotten_through)} were deleted with no record of their dates, so {stamp(date)} "
@@ -89,6 +137,13 @@ def treatment(
         )
         raise Invalid(Problem(("spec", "from"), message, "HistoryExpired"))
     return "create"
+
+
+def tasks_to_clear(spec: BackfillSpec, plan: Plan, state: RunState, left_out: set[str]) -> list[str]:
+    """Empty for all. A run that is taken only for what it left out does not do the rest again."""
+    tasks = spec.tasks if state in TAKEN[spec.reprocess] else lacking(spec, plan, left_out)
+    named = set(match(plan, tasks))
+    return [*tasks, *sorted((plan.sources(named) - named) & left_out)]
 
 
 def tasks_of_new_run(spec: BackfillSpec, plan: Plan) -> list[str]:

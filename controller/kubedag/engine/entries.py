@@ -7,6 +7,12 @@ from kubedag.model.problems import clip
 from kubedag.model.run import PastTry, State, TaskStatus
 
 HISTORY = 5
+RUN_FAILED, TIMED_OUT, CANCELLED = _STOPS = ("RunFailed", "DagRunTimeout", "BackfillCancelled")
+
+
+def was_stopped(entry: TaskStatus) -> bool:
+    """It was skipped only because its whole run was stopped, so its work is still to do."""
+    return entry.state is State.SKIPPED and entry.reason in _STOPS
 
 
 def restated(entry: TaskStatus, state: State, reason: str | None = None, message: str | None = None) -> TaskStatus:

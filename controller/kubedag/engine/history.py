@@ -19,6 +19,7 @@ class Gone:
     succeeded: list[str] | None = None
     """The ids of its tasks and groups, if every one of them succeeded."""
     other_period: bool = False
+    partial: bool = False
 
 
 def is_remembered(date: datetime) -> bool:
@@ -30,7 +31,8 @@ def find(history: HistoryStatus, date: datetime) -> Gone | None:
     at = bisect_right(history.spans, date, key=lambda span: span.first) - 1
     if at < 0 or _date(span := history.spans[at], _count_through(span, date) - 1) != date:
         return None
-    return Gone(span.state, None if span.tasks is None else history.task_sets[span.tasks], span.other_period)
+    succeeded = None if span.tasks is None else history.task_sets[span.tasks]
+    return Gone(span.state, succeeded, span.other_period, span.partial)
 
 
 def add(history: HistoryStatus, runs: Iterable[tuple[datetime, Gone]]) -> HistoryStatus:
@@ -39,7 +41,9 @@ def add(history: HistoryStatus, runs: Iterable[tuple[datetime, Gone]]) -> Histor
         if gone.succeeded is not None and gone.succeeded not in sets:
             sets.append(gone.succeeded)
         tasks = None if gone.succeeded is None else sets.index(gone.succeeded)
-        _insert(spans, Span(first=date, state=gone.state, tasks=tasks, other_period=gone.other_period))
+        _insert(
+            spans, Span(first=date, state=gone.state, tasks=tasks, other_period=gone.other_period, partial=gone.partial)
+        )
     dropped = [_last(span) for span in spans[: -limits.HISTORY_SPANS]]
     through = max(filter(None, (history.forgotten_through, *dropped)), default=None)
     spans, sets = _with_sets_that_fit(spans[-limits.HISTORY_SPANS :], sets)
@@ -89,7 +93,7 @@ def _insert(spans: list[Span], new: Span) -> None:
 
 def _join(earlier: Span, later: Span) -> Span | None:
     gap = (later.first - _last(earlier)) // timedelta(seconds=1)
-    alike = (earlier.state, earlier.tasks, earlier.other_period) == (later.state, later.tasks, later.other_period)
+    alike = len({(each.state, each.tasks, each.other_period, each.partial) for each in (earlier, later)}) == 1
     if not alike or {earlier.every, later.every} - {0, gap}:
         return None
     return earlier.model_copy(update={"every": gap, "count": earlier.count + later.count})

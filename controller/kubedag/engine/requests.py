@@ -9,10 +9,10 @@ from typing import assert_never
 
 from kubedag.engine.alerts import is_hidden
 from kubedag.engine.board import FRESH, Board
-from kubedag.engine.entries import cleared, imposed, not_run, remembered
+from kubedag.engine.entries import RUN_FAILED, cleared, imposed, not_run, remembered, was_stopped
 from kubedag.engine.lineage import to_resend
 from kubedag.engine.plan import Plan
-from kubedag.engine.runstate import restate
+from kubedag.engine.runstate import restate, stopped_keys
 from kubedag.model.names import instance_key, split_key
 from kubedag.model.problems import Invalid, Path, Problem, suggest
 from kubedag.model.run import FAILURES, Action, DagRunStatus, Request, State, TaskStatus
@@ -76,7 +76,9 @@ def select(board: Board, request: Request) -> list[str]:
             entry = board.entries.get(key := instance_key(task, index))
             if not entry or (entry.state is State.REMOVED and entry.reason != NOT_SELECTED):
                 continue
-            if entry.state in FAILURES or not request.only_failed:
+            # A mark of what failed must not pass off work that never began as done.
+            is_failed = entry.state in FAILURES or (request.action == "clear" and was_stopped(entry))
+            if is_failed or not request.only_failed:
                 keys.append(key)
     return keys
 
@@ -129,7 +131,10 @@ def effects(board: Board, request: Request, now: datetime) -> dict[str, TaskStat
     match request.action:
         case "clear":
             report = to_resend(board) if request.only_failed and not request.tasks else {}
-            return {key: cleared(board.entries[key], f"cleared by {by}") for key in select(board, request)} | report
+            keys = select(board, request)
+            if keys or (request.use_latest_dag and board.unended):
+                keys += _interrupted(board)
+            return {key: cleared(board.entries[key], f"cleared by {by}") for key in keys} | report
         case "mark_success":
             return _marked(board, request, State.SUCCESS, by, now)
         case "mark_failed":
@@ -139,6 +144,7 @@ def effects(board: Board, request: Request, now: datetime) -> dict[str, TaskStat
         case "reject":
             return _answered(board, select(board, request), False, by, now)
         case "note":
+            select(board, request)  # refuses a task that the run does not have
             return {}
         case _:
             assert_never(request.action)
@@ -153,12 +159,12 @@ def _marked(board: Board, request: Request, state: State, by: str, now: datetime
             if node.task.role == "teardown" or entry.state is State.REMOVED or (state is State.FAILED and entry.ended):
                 continue
             if state is State.FAILED and entry.state not in _UNDER_WAY:
-                changes[key] = not_run(entry, State.SKIPPED, now, "RunFailed", f"the run was failed by {by}")
+                changes[key] = not_run(entry, State.SKIPPED, now, RUN_FAILED, f"the run was failed by {by}")
                 continue
         if entry.state is not state:
             marked = imposed(entry, state, now, "Marked", f"marked by {by}")
             changes[key] = replace(marked, follows=None, history=marked.history if entry.live else remembered(entry))
-    return (_resumed(board, keys, by) if request.tasks else {}) | changes
+    return (_resumed(board, keys, state, by) if request.tasks else {}) | changes
 
 
 def _answered(board: Board, keys: list[str], approved: bool, by: str, now: datetime) -> dict[str, TaskStatus]:
@@ -192,7 +198,7 @@ def status_after(
         status = restate(status, status.state, now, "Marked", f"marked by request {request.id}")
         status = status.model_copy(update={"verdict": request.verdict})
     elif not all(map(is_hidden, changed)) or (request.use_latest_dag and board.unended):
-        # Not for lineage alone: a timeout or a mark leaves tasks skipped, which would pass for a success.
+        # Not for lineage alone, which says nothing of what is to become of the run.
         status = status.model_copy(update={"verdict": None})
     if status.finished and board.unended:
         status = restate(
@@ -201,7 +207,7 @@ def status_after(
     return status
 
 
-def _resumed(board: Board, marked: list[str], by: str) -> dict[str, TaskStatus]:
+def _resumed(board: Board, marked: list[str], state: State, by: str) -> dict[str, TaskStatus]:
     """As in Airflow, a mark gives the failed tasks below it another go."""
     if not marked:
         return {}
@@ -209,7 +215,38 @@ def _resumed(board: Board, marked: list[str], by: str) -> dict[str, TaskStatus]:
     # The work below needs every instance of a setup, but those beside a marked one are not below it.
     setups = {task for task, _ in map(split_key, marked) if board.plan.nodes[task].task.role == "setup"}
     kept = {*marked, *(key for task in setups for key in board.keys(task))}
-    return {key: cleared(board.entries[key], f"cleared by {by}") for key in select(board, below) if key not in kept}
+    keys = [key for key in select(board, below) if key not in kept]
+    if state is State.FAILED:  # which is no reason to go on with a run that was stopped
+        keys = [key for key in keys if not was_stopped(board.entries[key])]
+    keys += _interrupted(board, marked) if keys else ()
+    return {key: cleared(board.entries[key], f"cleared by {by}") for key in keys}
+
+
+def _interrupted(board: Board, marked: Iterable[str] = ()) -> list[str]:
+    """What a run that was stopped has yet to do. It all goes again together, or a rule would take it for skipped."""
+    plan, kept = board.plan, set(marked)
+    keys = [key for key in stopped_keys(board) if key not in kept]
+    if not keys:
+        return []
+    stopped: Selection = {}
+    for task, index in map(split_key, keys):
+        _add(plan, stopped, task, {index} if index >= 0 else None, [task])
+    needed = dict(stopped)
+    _add_setups_and_teardowns(plan, needed)
+    # A setup that is still in place is not made twice.
+    for task in needed:
+        for key in _keys(board, task, needed[task]) if _is_teardown(plan, task) else ():
+            if board.entries[key].state not in (State.NONE, State.REMOVED) and not was_stopped(board.entries[key]):
+                setups = (name for name in plan.nodes[task].upstream if plan.nodes[name].task.role == "setup")
+                keys += [key, *(each for name in setups if name in needed for each in _keys(board, name, needed[name]))]
+    below = plan.descendants(stopped)
+    skipped = (key for task in plan.nodes if task in below for key in board.keys(task))
+    keys += [key for key in skipped if board.entries[key].reason == "UpstreamSkipped"]
+    return [key for key in keys if key not in kept and board.entries[key].state is not State.REMOVED]
+
+
+def _keys(board: Board, task: str, indexes: set[int] | None) -> list[str]:
+    return [key for key in board.keys(task) if not indexes or key == task or split_key(key)[1] in indexes]
 
 
 def fit(board: Board, selected: Iterable[str] | None, now: datetime) -> None:

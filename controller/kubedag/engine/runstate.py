@@ -5,9 +5,9 @@ from itertools import chain
 
 from kubedag.engine.alerts import is_hidden
 from kubedag.engine.board import Board
-from kubedag.engine.entries import not_run
+from kubedag.engine.entries import TIMED_OUT, not_run, was_stopped
 from kubedag.engine.reports import MISCONFIGURED, REPORT
-from kubedag.engine.rules import FAILED, FAILURE
+from kubedag.engine.rules import FAILED, FAILURE, PENDING, SKIPPED
 from kubedag.model.base import Condition, carry_times, format_duration, stamp
 from kubedag.model.problems import clip
 from kubedag.model.progress import HELD, KSTATUS, progress
@@ -48,8 +48,8 @@ def time_out(board: Board, status: DagRunStatus, now: datetime) -> DagRunStatus:
     message = f"the run took longer than {format_duration(limit)} (dagrunTimeout)"
     for key, entry in list(board.entries.items()):
         if entry.state not in ENDED and not is_hidden(key):
-            board.put(key, not_run(entry, State.SKIPPED, now, "DagRunTimeout", message))
-    return restate(status, "running", now, "DagRunTimeout", message).model_copy(update={"verdict": "failed"})
+            board.put(key, not_run(entry, State.SKIPPED, now, TIMED_OUT, message))
+    return restate(status, "running", now, TIMED_OUT, message).model_copy(update={"verdict": "failed"})
 
 
 def conclude(board: Board, status: DagRunStatus, now: datetime) -> DagRunStatus:
@@ -59,13 +59,26 @@ def conclude(board: Board, status: DagRunStatus, now: datetime) -> DagRunStatus:
     if board.unended:
         return restate(status, status.state, now, *_wait(board))
     if not any(board.sorts(leaf) & FAILURE for leaf in _leaves(board)):
+        # An earlier release may have called such a run a success, and a note must not change that.
+        stands = status.state == "success" and all(map(is_hidden, board.changed))
+        if not stands and (stopped := stopped_keys(board)):
+            message = f"{_first_of(stopped)} did not run, since the run was stopped. Clear it with --only-failed"
+            return restate(status, "failed", now, "TasksNotRun", message)
         return restate(status, "success", now)
     if not (failed := failed_keys(board)):
         return restate(status, "failed", now, "TaskFailed", "a trigger rule could not be met")
-    others = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
     return restate(
-        status, "failed", now, "TaskFailed", f"{failed[0]}{others} failed: {board.entries[failed[0]].message}"
+        status, "failed", now, "TaskFailed", f"{_first_of(failed)} failed: {board.entries[failed[0]].message}"
     )
+
+
+def _first_of(keys: list[str]) -> str:
+    return keys[0] + (f" (and {len(keys) - 1} more)" if len(keys) > 1 else "")
+
+
+def stopped_keys(board: Board) -> list[str]:
+    keys = (key for task in board.plan.nodes if board.sorts(task) & (SKIPPED | PENDING) for key in board.keys(task))
+    return [key for key in keys if was_stopped(board.entries[key])]
 
 
 def failed_keys(board: Board) -> list[str]:

@@ -29,7 +29,8 @@ class BackfillSpec(HoldsValues):
     """How many of its runs may be unfinished at once."""
     reprocess: Literal["none", "failed", "completed"] = "none"
     """Which dates that already have a finished run to clear and run again, on the current definition. Both
-    `failed` and `completed` also take a run that covers another period than its date's, and correct that."""
+    `failed` and `completed` also take a run that covers another period than its date's, and correct that, and
+    one that left out tasks that are asked for, and run those."""
     backwards: Flag = False
     """Newest date first. It cannot go with `dependsOnPast`."""
     cancelled: Flag = False
@@ -45,7 +46,7 @@ class BackfillStatus(Record):
     conditions: Conditions = Field(default_factory=list)
     """`Finished` and `Succeeded`; `Reconciling` until it ends; `Stalled` if it failed or cannot go on."""
     state: Literal["queued", "running", "success", "failed", "cancelled"] = "queued"
-    """`success` once every date is done, and none is counted as failed, mismatched or cancelled."""
+    """`success` once every date is done, and none is counted as failed, mismatched, partial or cancelled."""
     message: str | None = None
     """Why it waits or how it ended."""
     progress: str | None = None
@@ -60,10 +61,12 @@ class BackfillStatus(Record):
     """Dates left alone, since they have a run that `reprocess` does not take."""
     mismatched: int = 0
     """Dates left alone whose run covers another period than the schedule gives them. They do not count as done."""
+    partial: int = 0
+    """Dates left alone whose run left out tasks that the backfill asks for. They do not count as done."""
     cancelled: int = 0
     """Dates whose run was stopped before its first task. They do not count as done."""
     problem: str | None = None
-    """The first mismatch, or the first clear that a run refused."""
+    """The first mismatch, partial run, or clear that a run refused."""
     failed_runs: dict[str, datetime] = Field(default_factory=dict)
     """The first 1,000 of its runs that failed. One that someone clears before the backfill ends is counted again."""
     cursor: datetime | None = None
@@ -73,5 +76,5 @@ class BackfillStatus(Record):
 
     def wire(self) -> Json:
         """Rare counts are left out at zero, so that what an earlier release stored is not written again."""
-        rare = ("mismatched", "cancelled", "failedRuns")
+        rare = ("mismatched", "partial", "cancelled", "failedRuns")
         return {name: value for name, value in super().wire().items() if value or name not in rare}

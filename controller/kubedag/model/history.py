@@ -28,6 +28,8 @@ class Span(Record):
     """How their runs ended."""
     other_period: bool = False
     """Their periods did not begin at their dates, as with a trigger for a date that is not on the schedule."""
+    partial: bool = False
+    """They were asked for some tasks only, and left the others out."""
     tasks: int | None = None
     """If every task succeeded: which of `taskSets` they had, counted from 0."""
 

@@ -189,7 +189,7 @@ class Request(Model):
     upstream: Flag = False
     """Also all that comes before them."""
     only_failed: Flag = False
-    """Only instances that are `failed` or `upstream_failed`."""
+    """Only instances that are `failed` or `upstream_failed`. A clear also takes those that the run's stop skipped."""
     use_latest_dag: Flag = False
     """With `clear`: move the run to the Dag's current definition."""
     params: Annotated[str, Field(max_length=limits.PARAMS_BYTES)] | None = None

@@ -35,9 +35,24 @@ def acknowledge(
 def take_notes(run: Copy, now: datetime) -> None:
     """Before all else, so that a note neither releases a held run nor gives a failed one another go."""
     if notes := [each for each in run.requests if each.action == "note"]:
-        acknowledge(run, notes, "applied", _told("note", 0), now)
+        for note in notes:
+            if refusal := _refusal_of_note(run, note, now):
+                acknowledge(run, [note], "refused", refusal, now)
+            else:
+                acknowledge(run, [note], "applied", _told("note", 0), now)
         if not run.requests:
             run.status = run.status.model_copy(update={"observed_generation": run.metadata["generation"]})
+
+
+def _refusal_of_note(run: Copy, note: Request, now: datetime) -> str | None:
+    if note.tasks and not run.status.snapshot:
+        return "the run has no tasks yet. Leave the note on the run as a whole."
+    try:
+        if note.tasks and run.tasks:
+            effects(run.tasks.board, note, now)
+    except Invalid as error:
+        return str(error)
+    return None
 
 
 def refuse_unfit(run: Copy, now: datetime) -> None:
@@ -82,6 +97,8 @@ async def answer(shared: Shared, run: Copy) -> None:
 async def _apply(shared: Shared, run: Copy, request: Request) -> str:
     assert run.tasks
     if request.action == "note":  # it came in during this pass
+        if refusal := _refusal_of_note(run, request, shared.clock.now()):
+            raise Invalid(Problem((), refusal))
         return _told(request.action, 0)
     tasks = run.tasks
     inputs = reruns.inputs(run, request, tasks.definition.timetable)

@@ -19,6 +19,8 @@ from kubedag.reconcile.admission import NotYet, latest_definition
 from kubedag.reconcile.answers import params_text, send_request
 from kubedag.reconcile.dags import create_run, run_of
 from kubedag.reconcile.definitions import Definition
+from kubedag.reconcile.family import Family
+from kubedag.reconcile.left_out import left_out
 from kubedag.reconcile.ports import Refused
 from kubedag.reconcile.records import YIELDED, DagRecord, Key, Resource, RunRecord, key_of
 from kubedag.reconcile.shared import Shared
@@ -43,7 +45,8 @@ async def step(shared: Shared, key: Key) -> datetime | None:
             stall = error
         except Refused:
             # Stores the dates that it did take up. The refusal is shown next.
-            said = {field: getattr(work.status, field) for field in ("conditions", "message", "observed_generation")}
+            said = {field: getattr(work.status, field) for field in ("conditions", "observed_generation")}
+            said |= {"message": work.status.message} if work.status.message else {}
             await shared.report(
                 BACKFILL, resource.metadata, resource.status, work.summary(None).model_copy(update=said)
             )
@@ -110,17 +113,15 @@ class _Pass:
         definition = await latest_definition(self._shared, self._namespace, self.spec.dag)
         rules.check(self.spec, definition.plan, definition.timetable)
         await self._shared.renderer.check_params(definition.plan.spec, self.spec.params)
-        world, start = self._shared.world, rules.bounds(self.spec, definition.timetable)[0]
-        family = world.family_of(self._namespace, self.spec.dag)
-        known = newest.logical_date if (newest := family.newest_scheduled) else None
-        known = start if family.rival("", start) or world.gone(self._namespace, self.spec.dag, start) else known
+        family = self._shared.world.family_of(self._namespace, self.spec.dag)
+        known = self.status.cursor or self._origin(definition, family)
         if self.status.state == "queued":
             self._set(state="running", total=await self._count(definition, known))
         dates = rules.dates(self.spec, definition.timetable, self._asked_at, self.status.cursor, known)
         for _ in range(DATES_IN_A_PASS):
             info, dag = next(dates, None), family.dag
             if info is None and not self.status.active:
-                undone = self.status.failed or self.status.mismatched or self.status.cancelled
+                undone = self.status.failed or self.status.mismatched or self.status.partial or self.status.cancelled
                 self._set(state="failed" if undone else "success")
             if not info or not dag or not self._has_room():
                 return False
@@ -131,6 +132,15 @@ class _Pass:
                 self._set(active=self.status.active | {name: info.logical_date})
             self._set(cursor=info.logical_date)
         return True
+
+    def _origin(self, definition: Definition, family: Family) -> datetime | None:
+        return rules.origin(
+            self.spec,
+            definition.timetable,
+            newest.logical_date if (newest := family.newest_scheduled) else None,
+            self._shared.world.history(self._namespace, self.spec.dag),
+            lambda date: bool((run := family.rival("", date)) and run.was_given_its_period),
+        )
 
     async def _count(self, definition: Definition, known: datetime | None) -> int | None:
         dates, total = rules.dates(self.spec, definition.timetable, self._asked_at, known=known), 0
@@ -149,7 +159,11 @@ class _Pass:
         live = (run.state if run.concluded else "running") if run else None
         past = self._shared.world.history(self._namespace, self.spec.dag)
         other_period = bool(run and run.covers_another_period(info))
-        match rules.treatment(self.spec, info.logical_date, live, past, other_period=other_period):
+        omitted = await left_out(self._shared.store, run, definition.plan) if run else set()
+        lacking = rules.lacking(self.spec, definition.plan, omitted)
+        match rules.treatment(
+            self.spec, info.logical_date, live, past, other_period=other_period, lacks_tasks=bool(lacking)
+        ):
             case "create":
                 spec = {
                     "runType": "backfill",
@@ -160,16 +174,19 @@ class _Pass:
                 }
                 return await create_run(self._shared, dag, info, spec)
             case "clear" if run:
-                await send_request(self._shared, run, await self._clear(run, definition, info))
+                await send_request(self._shared, run, await self._clear(run, definition, info, omitted))
                 return run.name
             case "mismatch":
                 self._count_one("mismatched", rules.mismatch(info, run.name if run else None))
+            case "partial":
+                self._count_one("partial", rules.partial(info, run.name if run else None, lacking))
             case _:
                 self._count_one("skipped")
         return None
 
-    async def _clear(self, run: RunRecord, definition: Definition, info: RunInfo) -> Json:
-        request = {"id": self._request_id, "action": "clear", "tasks": self.spec.tasks, "useLatestDag": True}
+    async def _clear(self, run: RunRecord, definition: Definition, info: RunInfo, omitted: set[str]) -> Json:
+        tasks = rules.tasks_to_clear(self.spec, definition.plan, run.state, omitted)
+        request = {"id": self._request_id, "action": "clear", "tasks": tasks, "useLatestDag": True}
         request |= {"backfill": self._name, "note": f"backfill {self._name}"}
         if run.covers_another_period(info):
             request["dataInterval"] = {"start": stamp(info.start), "end": stamp(info.end)}
@@ -194,11 +211,13 @@ class _Pass:
         waits = (run.reason for name in status.active if (run := self._run(name)) and run.state == "queued")
         message = f"{status.succeeded} succeeded, {status.failed} failed, {status.skipped} already had a run"
         message += f", {status.mismatched} had a run of another period" if status.mismatched else ""
+        message += f", {status.partial} had a run that left tasks out" if status.partial else ""
         message += f", {status.cancelled} cancelled" if status.cancelled else ""
         message += f": {status.problem}" if status.problem else ""
         message = clip(str(stall) if stall else "the Dag is paused" if "DagPaused" in waits else self._wait or message)
-        only_mismatched = status.state == "failed" and status.mismatched and not status.failed
-        reason = stall.reason if stall else rules.MISMATCH if only_mismatched else status.state.title()
+        reason = stall.reason if stall else status.state.title()
+        if status.state == "failed" and not status.failed:
+            reason = rules.MISMATCH if status.mismatched else rules.LEFT_OUT if status.partial else reason
         conditions = progress(status.state, reason, message, stalled=stall is not None)
         self._set(
             observed_generation=self._metadata["generation"],

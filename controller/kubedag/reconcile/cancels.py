@@ -9,7 +9,7 @@ from datetime import datetime
 
 from kubedag.engine.alerts import is_hidden
 from kubedag.engine.board import Board
-from kubedag.engine.entries import not_run
+from kubedag.engine.entries import CANCELLED, not_run
 from kubedag.engine.runstate import restate
 from kubedag.engine.sighting import SLOW_START
 from kubedag.model import names
@@ -17,7 +17,7 @@ from kubedag.model.base import Json
 from kubedag.model.kinds import BACKFILL
 from kubedag.model.run import ENDED, DagRunStatus, Request, Result, State, TaskStatus
 from kubedag.reconcile.family import Family
-from kubedag.reconcile.records import CANCELLED, RunRecord
+from kubedag.reconcile.records import RunRecord
 from kubedag.reconcile.shared import Shared
 from kubedag.reconcile.working import Copy
 

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from kubedag.engine import attempts, extras, lineage, mapping, owing, runstate, slots, waits
 from kubedag.engine.board import Board
+from kubedag.engine.entries import CANCELLED
 from kubedag.engine.facts import Facts, Past, PoolFacts
 from kubedag.engine.reports import REPORT
 from kubedag.engine.requests import is_clear_or_mark
@@ -30,7 +31,7 @@ from kubedag.reconcile.family import Family
 from kubedag.reconcile.inputs import Inputs
 from kubedag.reconcile.launches import Launches
 from kubedag.reconcile.others import Others
-from kubedag.reconcile.records import CANCELLED, YIELDED, is_paused
+from kubedag.reconcile.records import YIELDED, is_paused
 from kubedag.reconcile.reruns import is_exempt
 from kubedag.reconcile.shared import Shared
 from kubedag.reconcile.workers import earliest

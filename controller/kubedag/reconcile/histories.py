@@ -10,6 +10,7 @@ from kubedag.model.history import HistoryStatus
 from kubedag.model.kinds import DAG_HISTORY
 from kubedag.model.problems import Invalid
 from kubedag.model.run import Snapshot
+from kubedag.reconcile.left_out import left_out
 from kubedag.reconcile.ports import Conflict
 from kubedag.reconcile.records import RunRecord
 from kubedag.reconcile.shared import Shared
@@ -28,7 +29,8 @@ async def remember(shared: Shared, runs: list[RunRecord]) -> None:
                 ids[pinned.name] = await _ids(shared, run, pinned)
             succeeded = ids[pinned.name] if pinned else None
             state: Literal["success", "failed"] = "success" if run.state == "success" else "failed"
-            gone.append((date, history.Gone(state, succeeded, bool(run.period and run.period[0] != date))))
+            other_period, partial = bool(run.period and run.period[0] != date), bool(await left_out(shared.store, run))
+            gone.append((date, history.Gone(state, succeeded, other_period, partial)))
     dag = shared.world.family_of(namespace, dag_id).dag
     # With catchup, dependsOnPast does not look at manual runs that are off the schedule.
     counted = [date for date, run in dated.items() if not (dag and dag.catchup and not run.on_schedule)]

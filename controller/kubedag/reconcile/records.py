@@ -5,6 +5,7 @@ import zlib
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from kubedag.engine.entries import CANCELLED
 from kubedag.engine.timetable import RunInfo, Timetable
 from kubedag.model import names
 from kubedag.model.asset import AssetCondition, uris_in
@@ -20,7 +21,6 @@ _KEPT = ("namespace", "name", "uid", "resourceVersion", "generation", "creationT
 _GIT_MARKS = ("argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", "app.kubernetes.io/instance",
               "kustomize.toolkit.fluxcd.io/name", "meta.helm.sh/release-name")  # fmt: skip
 RESTORED = "Restored"
-CANCELLED = "BackfillCancelled"
 YIELDED = "GaveUpPlace"
 
 
@@ -151,6 +151,8 @@ class RunRecord:
     snapshot_name: str | None
     all_succeeded_on: Snapshot | None
     """Its definition, once it has settled with every task a success."""
+    has_removed: bool
+    """Some of its instances are `removed`."""
     size: int
     body: Json | None
     """Kept only while it is not settled."""
@@ -199,6 +201,7 @@ class RunRecord:
             in_git=any(mark in marks for mark in _GIT_MARKS),
             snapshot_name=status.get("snapshot", {}).get("name"),
             all_succeeded_on=Snapshot.model_validate(status["snapshot"]) if green and "snapshot" in status else None,
+            has_removed="removed" in status.get("counts", ()),
             size=len(json.dumps(body)) + status.get("pageBytes", 0) if settled else 0,
             body=None if settled else {"metadata": metadata, "spec": spec, "status": status},
         )
@@ -221,6 +224,11 @@ class RunRecord:
     def never_ran(self) -> bool:
         """Its backfill was cancelled first, so it does not keep its date from the schedule or another backfill."""
         return self.concluded and self.reason == CANCELLED
+
+    @property
+    def was_given_its_period(self) -> bool:
+        """By the schedule or by a backfill. A person may trigger any date."""
+        return self.run_type in ("scheduled", "backfill") and not self.never_ran
 
     def covers_another_period(self, info: RunInfo) -> bool:
         return self.period not in (None, (info.start, info.end))

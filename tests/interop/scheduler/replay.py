@@ -131,6 +131,17 @@ class Divergence:
         return any(step.get("request", {}).get("action", "").startswith("mark_") for _, step in since)
 
     @property
+    def stopped(self):
+        """The instances that Airflow skipped when the whole run was failed, and had left so until this step."""
+        keys = set()
+        for before, step in self._own_steps[:-1]:
+            skipped = {key for key, state in step["after"][self.run]["tasks"].items() if state == "skipped"}
+            if step.get("request") == {"action": "mark_failed", "tasks": []}:
+                keys |= {key for key in skipped if before["tasks"].get(key) != "skipped"}
+            keys &= skipped
+        return set(map(split_key, keys))
+
+    @property
     def succeeded(self):
         """The instances of which a try has succeeded so far."""
         return {key for _, step in self._own_steps for key, state, _ in step.get("ends", ()) if state == "success"}

@@ -148,6 +148,17 @@ def failed_run_keeps_what_has_ended(it):
     return is_whole and it.theirs == "failed" and it.before != "running" and it.node.mapper
 
 
+def stopped_tasks_go_again(it):
+    if not it.request or it.ours == it.before or it.theirs != it.before:
+        return False
+    stopped = {name for name, _ in it.found.stopped}
+    if it.before == "skipped" and {(it.name, it.index), (it.name, -1)} & it.found.stopped:
+        return True
+    setups = {name for each in stopped for name in (each, *it.plan.nodes[each].setups)}
+    setups = {name for name in setups if it.plan.nodes[name].task.role == "setup"}
+    return it.name in setups or (it.node.task.role == "teardown" and not setups.isdisjoint(it.node.upstream))
+
+
 def marked_failures_stay_failed(it):
     if it.request.get("action") != "mark_failed" or it.ours != "failed" or not (name := it.named[0]):
         return False
@@ -182,6 +193,10 @@ def marked_task_counts_for_a_finished_run(found):
     return finished and found.was_marked_since_it_finished
 
 
+def stopped_tasks_keep_a_run_failed(found):
+    return found.table.status.reason == "TasksNotRun" and found.theirs["state"] == "success"
+
+
 def marked_run_keeps_its_mark(found):
     has_teardown = any(each.task.role == "teardown" for each in found.table.board.plan.nodes.values())
     status = found.table.status
@@ -212,6 +227,7 @@ OF_INSTANCES = [
     shorter_list_removes_only_its_own,
     marked_run_succeeds_whole,
     failed_run_keeps_what_has_ended,
+    stopped_tasks_go_again,
     marked_failures_stay_failed,
     mark_resumes_below_all_that_it_marks,
     request_keeps_to_its_repeat,
@@ -219,6 +235,7 @@ OF_INSTANCES = [
 ]
 OF_RUNS = [
     run_goes_on_while_its_tasks_do,
+    stopped_tasks_keep_a_run_failed,
     marked_run_keeps_its_mark,
     marked_task_counts_for_a_finished_run,
     mapped_teardown_can_fail_its_run,

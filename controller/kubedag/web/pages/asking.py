@@ -73,7 +73,8 @@ async def ask(visit: Visit) -> web.Response:
     try:
         request = _request(action, form)
         runs = [run] if run else await requests.choose_runs(visit.plans, target, start, end)
-        previews = [] if action == "note" else await requests.previews(visit.plans, runs, request)
+        is_checked = action != "note" or request.tasks
+        previews = await requests.previews(visit.plans, runs, request) if is_checked else []
         runs = runs if action == "note" else [each.run for each in previews if each.acts]
         if posted and not (request.note if action == "note" else runs):
             raise KubedagError("Write a note." if action == "note" else "Nothing matches, so nothing was changed.")
