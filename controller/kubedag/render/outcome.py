@@ -182,6 +182,8 @@ def _not_run(status: Json, base: Outcome) -> Outcome:
     for each in reversed(status.get("initContainerStatuses") or ()):
         ended = _state(each, "terminated")
         if ended and ended.get("exitCode") and ended.get("reason") != "ContainerStatusUnknown":
+            if each["name"] == names.VARIABLES_CONTAINER and ended.get("message") and ended["exitCode"] == 1:
+                return failed(base, "VariableInSecret", ended["message"])
             how = f"code {ended['exitCode']} ({ended.get('reason', 'Error')})"
             message = f'the init container "{each["name"]}" ended with {how}. Its log may say why.'
             return failed(base, "InitContainerFailed", message)
