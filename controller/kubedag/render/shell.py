@@ -5,8 +5,9 @@ the script, so a mistake in the quotes can garble it but not run it. That leaves
 arithmetic, names, and the programs of other interpreters. Each value is followed there, also through the script's
 variables, and is refused if it could run.
 
-Each of these modules builds on the one before: shell_tree.py parses, shell_calls.py finds what each command runs,
-shell_syntax.py judges one place, and shell_flow.py finds the places that text goes on to.
+Each of these modules builds on the one before: shell_here_documents.py finds the here-documents, shell_tree.py parses,
+shell_calls.py finds what each command runs, shell_syntax.py judges one place, and shell_flow.py finds the places that
+text goes on to.
 """
 
 import re
@@ -14,12 +15,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from tree_sitter import Node
-
 from kubedag.model import Json
 from kubedag.render import programs
 from kubedag.render.marked import SLOT
 from kubedag.render.shell_flow import Flow
+from kubedag.render.shell_here_documents import HereDocument
 from kubedag.render.shell_syntax import Quoting, Script
 from kubedag.render.values import Unfit
 from kubedag.runtime import scripts
@@ -39,11 +39,19 @@ _CAUSES = {
     "indirect": f"stands for a name, where it could run as code. {_IN_PLACE} Move it out of the name.",
     "expanded": f"is where bash expands it again, as after >& or in declare -a. {_IN_PLACE} Write &> or NAME=(...).",
     "unparsed": f'is in a part of the script that cannot be parsed. {_IN_PLACE} Put it in env, and write "$NAME".',
+    "uncertain": f"is in a script with a here-document whose end is not certain. {_IN_PLACE} Start its body on the next"
+    " line, and end it with a line that has only the delimiter, which no other line starts with.",
     "delimiter": "would end a here-document in code that another program runs. Use another delimiter.",
     "command": "would be split into a program and its arguments. Quote the variable, or accept that with | safe.",
 }
 # What it takes for a variable's text to run a command or to assign to another, where each of these reads it.
-_RUNS = {"arithmetic": r"[\[$`]|(?<![=!<>])=(?!=)", "name": r"\[", "indirect": r"[\[$`\\]", "expanded": r"[$`(\\]"}
+_RUNS = {
+    "arithmetic": r"[\[$`]|(?<![=!<>])=(?!=)",
+    "name": r"\[",
+    "indirect": r"[\[$`\\]",
+    "expanded": r"[$`(\\]",
+    "uncertain": r"[^\w.:/+-]",
+}
 
 _parsed, _flow = lru_cache(64)(Script), lru_cache(64)(Flow)
 
@@ -90,6 +98,8 @@ def place(script: str, values: Sequence[Value], held: Mapping[str, Sequence[str]
             continue
         if each.index in ending and parsed.program(each.start, ""):
             raise _refusal(_CAUSES["delimiter"])
+        if each.index in ending and parsed.quoting(each.start) == "unparsed":
+            raise _refusal("would end a here-document that cannot be parsed. Use another delimiter.")
         _check(parsed, each.start, value)
         _follow(parsed, [*flow.uses_of_holder(each.start)], parsed.text_before(each.start), value)
         if names_references:
@@ -139,7 +149,12 @@ def _ends_here_document(script: str, values: Sequence[Value]) -> set[int]:
     delimiters = written - {filled(each) for each in written if "\0" in each}
     found: set[int] = set()
     for line in script.split("\n") if delimiters else ():
-        if "\0" in line and filled(line).lstrip("\t") in delimiters:
+        if "\0" not in line:
+            continue
+        text, own = filled(line).lstrip("\t"), line.lstrip("\t")
+        # In `$(...)`, bash also ends one at a line that starts with the delimiter and has a `)`.
+        starts = ")" in text and any(text.startswith(each) and not own.startswith(each) for each in delimiters)
+        if text in delimiters or (starts and re.search(r"[$<>]\(", script)):
             found.update(map(int, SLOT.findall(line)))
     return found
 
@@ -152,6 +167,8 @@ def _check(script: Script, at: int, value: str | None) -> None:
     """For a value that was not pasted, where the template puts it."""
     if (quoting := script.quoting(at)) == "comment" or scripts.is_plain(value or ""):
         return
+    if script.tree.is_uncertain(at):
+        raise _refusal(_CAUSES["uncertain"])
     if where := "unparsed" if quoting == "unparsed" else script.evaluation(at):
         raise _refusal(_CAUSES[where])
     _check_program(script, at, "", value)
@@ -245,7 +262,7 @@ def _with_references(script: Script, places: list[_Place], values: Sequence[Valu
             edits[each.start] = (each.end, str(values[each.index].text))
             continue
         if here_document := script.tree.quoted_here_document(each.start):
-            _unquote(script, *here_document, edits)
+            _unquote(script, here_document, edits)
         elif _takes_next(before := text[max(0, each.start - 200) : each.start], quoting):
             edits[each.start - 1] = (each.start, "\\" + before[-1:].decode())
         edits[each.start] = (each.end, _QUOTED[quoting] % variable(each.index))
@@ -268,15 +285,16 @@ def _takes_next(before: bytes, quoting: Quoting) -> bool:
     return escapes
 
 
-def _unquote(script: Script, start: Node, body: Node, edits: dict[int, tuple[int, str]]) -> None:
+def _unquote(script: Script, document: HereDocument, edits: dict[int, tuple[int, str]]) -> None:
     """A quoted here-document expands nothing, so it becomes an unquoted one with its own text escaped."""
-    if start.start_byte in edits:
+    delimiter, body = document.delimiter, document.body
+    if delimiter.start in edits:
         return
-    word = script.text[start.start_byte : start.end_byte].decode()
+    word = script.text[delimiter.start : delimiter.stop].decode()
     if not re.fullmatch(r"[\w.-]+", bare := re.sub(r"['\"\\]", "", word)):
         raise Unfit(f"a here-document with a value needs a plain delimiter. Replace {word} with 'EOF'.")
-    edits[start.start_byte] = (start.end_byte, bare)
-    for special in re.compile(rb"[\\$`]").finditer(script.text, body.start_byte, body.end_byte):
+    edits[delimiter.start] = (delimiter.stop, bare)
+    for special in re.compile(rb"[\\$`]").finditer(script.text, body.start, body.stop):
         edits[special.start()] = (special.end(), "\\" + special[0].decode())
 
 

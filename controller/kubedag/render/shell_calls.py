@@ -16,11 +16,12 @@ from tree_sitter import Node
 
 from kubedag.render import programs
 from kubedag.render.shell_tree import (
-    STDIN_REDIRECTS,
+    GROUPS,
     SUBSTITUTIONS,
     Tree,
     child,
     commands_of,
+    descendants,
     redirected,
     redirects,
     unquoted,
@@ -277,9 +278,8 @@ class Calls:
         """The command that reads a here-document or a here-string, and those that `cat` passes it on to."""
         if (owner := redirected(redirect)) is None:
             return []
-        # tree-sitter puts the rest of a pipeline inside the here-document's node.
-        piped = [command for each in redirect.children if each.type == "pipeline" for command in commands_of(each)]
-        return [owner, *piped, *self.piped_to(owner)] if self.is_one_of(owner, COPY_INPUT) else [owner]
+        passes_on = owner.type in GROUPS or self.is_one_of(owner, COPY_INPUT)
+        return [owner, *self.piped_to(owner)] if passes_on else [owner]
 
     def piped_to(self, command: Node) -> list[Node]:
         """The next commands of its pipeline, as far as they get what it prints."""
@@ -296,10 +296,17 @@ class Calls:
         """The calls that get the input of these commands, also inside the functions that they name."""
         commands = list(commands)
         for command in commands:
+            inside = [each for each in descendants(command) if each.type == "command"] if command.type in GROUPS else []
             for call in self.of(command):
                 yield call
                 for scope, _ in self.receivers(call) if call.name != "set" else ():
-                    commands += [each for each in self._commands[scope] if each not in commands and _inherits(each)]
+                    inside += self._commands[scope]
+            commands += [each for each in dict.fromkeys(inside) if each not in commands and self._inherits(each)]
+
+    def _inherits(self, command: Node) -> bool:
+        """Whether a command reads what its function or group is given, and not a pipe or a here-document of its own."""
+        piped = command.prev_sibling is not None and command.prev_sibling.type == "|"
+        return not piped and not any(map(self._tree.is_input, redirects(command)))
 
     def inner_scripts(self) -> Iterator[tuple[Node, str, bool]]:
         """The shell code in a script's strings: the word that runs it, its text, and whether a new shell does."""
@@ -317,14 +324,13 @@ class Calls:
                     yield from self._read_as_script(self.piped_to(command), printed)
         for node in tree.nodes["herestring_redirect"]:
             yield from self._read_as_script(self.readers(node), unquoted(tree.source(node.children[-1])))
-        for body in tree.nodes["heredoc_body"]:
-            text = tree.source(body).decode()
-            if not tree.quoted_here_document(body.start_byte):
-                # tree-sitter does not see backticks here.
-                for each in re.finditer(r"(?s)\\.|`((?:\\.|[^`\\])*+)`", text):
-                    yield from [(body, _unescaped(each[1]), False)] if each[1] else []
-                text = _unescaped(text)
-            yield from self._read_as_script(self.readers(body.parent or body), text)
+        for redirect, document in tree.here_documents.items():
+            for each in document.backticks:
+                code = _unescaped(tree.text[each.start + 1 : each.stop].decode().removesuffix("`"))
+                yield redirect, code, False
+            text = tree.text[document.body.start : document.body.stop].decode()
+            text = re.sub(r"(?m)^\t+", "", text) if document.strips_tabs else text
+            yield from self._read_as_script(self.readers(redirect), text if document.quoted else _unescaped(text))
         for node in tree.nodes["command_substitution"]:
             if (text := tree.source(node).decode()).startswith("`") and "\\" in text:
                 yield node, _unescaped(text[1:-1]), False
@@ -355,12 +361,6 @@ def with_inner_scripts(tree: Tree) -> Calls:
             break
         calls = Calls(tree, outer)
     return calls
-
-
-def _inherits(command: Node) -> bool:
-    """Whether a command reads what its function is given, and not a pipe or a here-document of its own."""
-    piped = command.prev_sibling is not None and command.prev_sibling.type == "|"
-    return not piped and not any(each.type in STDIN_REDIRECTS for each in redirects(command))
 
 
 def _unescaped(text: str) -> str:

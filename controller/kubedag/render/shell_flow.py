@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from kubedag.render.shell_calls import COPY_INPUT, Call, converts
 from kubedag.render.shell_syntax import Script
-from kubedag.render.shell_tree import STDIN_REDIRECTS, SUBSTITUTIONS, redirects
+from kubedag.render.shell_tree import SUBSTITUTIONS, redirects
 
 _ARGUMENT = re.compile(rb"\$(\d)|\$\{(\d+)(?!@Q|:?\+|\d)|\$[@*]|\$\{[@*](?!@Q)|\$\{![#\w]+\}")
 
@@ -72,7 +72,7 @@ class Flow:
                 yield from self.uses(self._tree.variable_of(node))
             elif node.type == "expansion" and (default := re.match(rb"\$\{(\w+):?=", self._tree.source(node))):
                 yield from self.uses(default[1].decode())
-            elif node.type in STDIN_REDIRECTS:
+            elif self._tree.is_input(node):
                 yield from self._uses_of_input(readers := self._calls.readers(node))
                 if readers and self._calls.is_one_of(readers[-1], COPY_INPUT):
                     yield from self._uses_of_output(readers[-1])

@@ -9,10 +9,10 @@ from tree_sitter import Node
 
 from kubedag.render import programs
 from kubedag.render.shell_calls import COPY_INPUT, DECLARATIONS, Call, with_inner_scripts
-from kubedag.render.shell_tree import STDIN_REDIRECTS, SUBSTITUTIONS, Tree, child, redirected, targets, unquoted
+from kubedag.render.shell_tree import SUBSTITUTIONS, Tree, redirected, targets, unquoted
 
 Quoting = Literal["bare", "double", "single", "ansi", "comment", "unparsed"]
-Evaluation = Literal["arithmetic", "name", "indirect", "expanded"]
+Evaluation = Literal["arithmetic", "name", "indirect", "expanded", "uncertain"]
 
 _NUMERIC_TESTS = {b"-eq", b"-ne", b"-lt", b"-le", b"-gt", b"-ge"}
 _TAKE_NAMES = {"unset", "read", "mapfile", "readarray", "getopts"}
@@ -20,7 +20,6 @@ _QUOTES: dict[str, Quoting] = {
     "raw_string": "single",
     "ansi_c_string": "ansi",
     "string": "double",
-    "heredoc_body": "double",
 }
 _OPEN_EXPANSION = re.compile(rb"\$\(\((?:(?!\)\)).)*$|\$\{\w+:(?![-=+?])[^}]*$")
 _OPEN_ARITHMETIC = re.compile(rb"\(\((?:(?!\)\)).)*$|\$\[[^\]]*$", re.DOTALL)
@@ -35,16 +34,19 @@ class Script:
         self._has = cache(lambda pattern: re.search(pattern, self.tree.text))
 
     def quoting(self, at: int) -> Quoting:
+        if self.tree.is_uncertain(at):
+            return "unparsed"
         found: Quoting | None = None
         for node in self.tree.around(at):
             if node.type == "comment":
                 return "comment"
             if node.type == "ERROR":
                 return "unparsed"
-            if node.type == "heredoc_body" and not self.tree.quoted_here_document(at):
-                before = re.sub(rb"(?s)\\.", b"", self.tree.text[node.start_byte : at])
-                if before.count(b"`") % 2:  # tree-sitter does not see these
+            if document := self.tree.bodies.get(node):
+                unparsed = [*document.backticks, *(document.expansions if node.has_error else ())]
+                if any(at in each for each in unparsed):
                     return "unparsed"
+                found = found or "double"
             found = found or ("bare" if node.type in (*SUBSTITUTIONS, "expansion") else _QUOTES.get(node.type))
         return found or "bare"
 
@@ -52,7 +54,7 @@ class Script:
         """Whether the `$` at that place starts an expansion."""
         before = self.tree.text[max(0, at - 200) : at]
         escaped = (len(before) - len(before.rstrip(b"\\"))) % 2
-        return (
+        return self.tree.is_uncertain(at) or (
             not escaped
             and self.quoting(at) in ("bare", "double", "unparsed")
             and not self.tree.quoted_here_document(at)
@@ -60,25 +62,25 @@ class Script:
 
     def carriers(self, at: int) -> Iterator[Node]:
         """The nodes whose value holds the text. What a command prints is not known, unless it is echo or the like."""
-        printed = True
+        printed, printer = True, None
         for around in self.tree.around(at):
             node = around
             if node.type == "do_group" or (
                 node.type in SUBSTITUTIONS and not printed and not self._is_arithmetic(node)
             ):
                 return
-            if node.type == "heredoc_redirect" and not (
-                (body := child(node, "heredoc_body")) and at >= body.start_byte
-            ):
-                continue
-            if node.type == "file_redirect" and at >= targets(node)[0].end_byte:
+            document = self.tree.here_documents.get(node)
+            is_input = at in document.body if document else self.tree.is_input(node)
+            if node.type == "file_redirect" and not is_input and at >= targets(node)[0].end_byte:
                 node = redirected(node) or node
             yield node
-            if node.type == "command":
-                printed = self.prints(node, at)
-            elif node.type in STDIN_REDIRECTS:
-                readers = self.calls.readers(node)
-                printed = bool(readers) and self.calls.is_one_of(readers[-1], COPY_INPUT)
+            if is_input:
+                printer = redirected(node)
+                printed = bool(printer and self.calls.is_one_of(printer, COPY_INPUT))
+            elif node.type == "command" and node != printer:
+                printed, printer = self.prints(node, at), node
+            elif node.type == "pipeline" and printed and printer:
+                printed = all(self.calls.is_one_of(each, COPY_INPUT) for each in self.calls.piped_to(printer))
             elif node.type in ("pipeline", "file_redirect"):
                 printed = False
 
@@ -95,18 +97,16 @@ class Script:
     def _find_evaluation(self, at: int) -> Evaluation | None:
         """How bash itself evaluates what stands at that place, if it does."""
         line = self.tree.text.rfind(b"\n", 0, at) + 1
-        if self.tree.around(at)[0].type == "heredoc_start":
+        if any(each and at in each.delimiter for each in map(self.tree.here_documents.get, self.tree.around(at))):
             return "name"
         for node in self.carriers(at):
             as_word = (self._of_builtin(call, index, at) for call, index in self.calls.with_word.get(node, ()))
             if found := self._evaluation(node, at) or next(filter(None, as_word), None):
                 return found
         # Where tree-sitter gave up, the tree may not show what is open.
-        return (
-            "arithmetic"
-            if self.tree.root_at(at).has_error and _OPEN_EXPANSION.search(self.tree.text, line, at)
-            else None
-        )
+        if self.tree.root_at(at).has_error and _OPEN_EXPANSION.search(self.tree.text, line, at):
+            return "arithmetic"
+        return "uncertain" if self.tree.is_uncertain(at) else None
 
     def follows_open_arithmetic(self, at: int) -> bool:
         """For text that has no parse, such as the script of another shell."""
@@ -145,7 +145,7 @@ class Script:
         if kind in ("declaration_command", "unset_command"):
             word = next(each for each in node.children if each.end_byte > at)
             return None if b"=" in text[word.start_byte : at] else "name"
-        if kind == "heredoc_body" and not self.tree.quoted_here_document(at):
+        if (document := self.tree.bodies.get(node)) and not document.quoted:
             return "arithmetic" if re.search(rb"(?s)\$\(\((?:(?!\)\)).)*$|\$\[[^\]]*$", text[start:at]) else None
         return None
 
@@ -198,7 +198,7 @@ class Script:
                 # The value may make an option of its word.
                 if (start := self._start_of_word(call, index, at) + value).startswith("-"):
                     yield programs.code_in([*call.texts[:index], start + "x"]).get(index)
-            if node.type in STDIN_REDIRECTS:
+            if self.tree.is_input(node):
                 yield from self._languages_of_input(self.calls.readers(node))
             elif node.type == "command" and self.prints(node, at):
                 yield from self._languages_of_input(self.calls.piped_to(node))
@@ -209,8 +209,8 @@ class Script:
     def text_before(self, at: int) -> str:
         """The part of the same word, or of the same here-document, that comes first."""
         for node in self.tree.around(at):
-            if node.type == "heredoc_body":
-                return self.tree.text[node.start_byte : at].decode()
+            if document := self.tree.bodies.get(node):
+                return self.tree.text[document.body.start : at].decode()
             if node.parent and node.parent.type in ("command", "variable_assignment", "herestring_redirect"):
                 return unquoted(self.tree.text[node.start_byte : at])
         return ""
@@ -220,6 +220,6 @@ class Script:
         for node in self.tree.around(at):
             if node.type == "command_name":
                 return bool(re.search(rb"[$`]", self.tree.source(node)))
-            if node.type in ("string", "command"):
+            if node.type in ("string", "command") or node in self.tree.bodies:
                 break
         return False

@@ -1,4 +1,8 @@
-"""Parses a shell script with tree-sitter, and corrects what its grammar reads differently from bash."""
+"""Parses a shell script with tree-sitter, and corrects what its grammar reads differently from bash.
+
+tree-sitter never sees a here-document. It gets a redirection from a file in place of the operator, and blanks in place
+of the body. The body is parsed apart, as a string, and `around` leads from it to its redirection.
+"""
 
 import re
 from bisect import bisect
@@ -9,8 +13,11 @@ from functools import cache
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser, Range
 
+from kubedag.render.shell_here_documents import HereDocument, Scanner
+
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
-STDIN_REDIRECTS = ("heredoc_redirect", "herestring_redirect")
+GROUPS = ("compound_statement", "subshell", "if_statement", "case_statement", "for_statement", "function_definition")
+"""Any command in one of these may read its input."""
 _CHAINS = ("list", "pipeline", "negated_command")
 _BASH = Language(tree_sitter_bash.language())
 _PREFIX = re.compile(
@@ -28,6 +35,12 @@ class Tree:
         """By type."""
         self.run_by: dict[Node, list[Node]] = defaultdict(list)
         """The roots of the inner scripts, by the word that runs them."""
+        self.bodies: dict[Node, HereDocument] = {}
+        self.here_documents: dict[Node, HereDocument] = {}
+        """By their redirections."""
+        self._bodies_in: dict[Node, list[Node]] = defaultdict(list)
+        """By the root or the body that holds them, in the order of the text."""
+        self._uncertain: set[Node] = set()
         self._starts: list[int] = []
         self.around = cache(self._find_ancestors)
         self.add(text)
@@ -35,23 +48,74 @@ class Tree:
     def add(self, script: bytes) -> Node:
         start = len(self.text)
         self.text += script + b"\n"
-        root = _parse(self.text, start)
         self._starts.append(start)
+        scanner = Scanner(self.text, start)
+        root = self._add_part(bytearray(self.text), start, scanner.found)
         self.roots.append(root)
-        for node in _descendants(root):
-            self.nodes[node.type].append(node)
+        if not scanner.certain:
+            self._uncertain.add(root)
         return root
+
+    def _add_part(self, copy: bytearray, start: int, documents: list[HereDocument], *, is_body: bool = False) -> Node:
+        for each in documents:
+            copy[each.operator : each.delimiter.stop] = b"<".ljust(each.delimiter.stop - each.operator, b"_")
+            copy[each.body.start : each.end] = re.sub(rb".", b" ", self.text[each.body.start : each.end])
+        root = _parse(copy, start)
+        by_operator = {each.operator: each for each in documents}
+        for node in descendants(root):
+            if node.start_byte > start or not is_body:
+                self.nodes[node.type].append(node)
+            if node.type == "file_redirect" and node.start_byte in by_operator:
+                self.here_documents[node] = by_operator.pop(node.start_byte)
+            elif node.type == "heredoc_start":
+                self._uncertain.add(root)
+        self._bodies_in[root] = [self._add_body(each) for each in documents if each.body]
+        # tree-sitter and the scanner must agree on which `<<` is an operator.
+        if by_operator or self._uncertain.intersection(self._bodies_in[root]):
+            self._uncertain.add(root)
+        return root
+
+    def _add_body(self, document: HereDocument) -> Node:
+        start = document.body.start - 1
+        copy = bytearray(start) + b'"' + b"." * len(document.body) + b'"\n'
+        for each in document.expansions:
+            copy[each.start : each.stop] = self.text[each.start : each.stop]
+        body = self._add_part(copy, start, document.inner, is_body=True)
+        self.bodies[body] = document
+        return body
+
+    def is_uncertain(self, at: int) -> bool:
+        """Whether the place is in a script whose here-documents cannot be told from its commands for sure."""
+        return self.root_at(at) in self._uncertain
+
+    def is_input(self, node: Node) -> bool:
+        """Whether it is the redirection of a here-document or a here-string."""
+        return node.type == "herestring_redirect" or node in self.here_documents
 
     def root_at(self, at: int) -> Node:
         return self.roots[bisect(self._starts, at) - 1]
 
     def _find_ancestors(self, at: int) -> list[Node]:
-        """Innermost first. A cursor finds them in one descent, where each `parent` would search from the root."""
-        root = self.root_at(at)
-        cursor, found = root.walk(), [root]
+        """Innermost first."""
+        part, found = self.root_at(at), list[Node]()
+        while body := self._body_at(part, at):
+            found += [each for each in self._descent(part, self.bodies[body].operator) if each.is_named]
+            part = body
+        return [*found, *self._descent(part, at)][::-1]
+
+    def _body_at(self, part: Node, at: int) -> Node | None:
+        bodies = self._bodies_in[part]
+        index = bisect(bodies, at, key=lambda each: self.bodies[each].body.start)
+        return bodies[index - 1] if index and at in self.bodies[bodies[index - 1]].body else None
+
+    def _descent(self, part: Node, at: int) -> list[Node]:
+        """A cursor finds the nodes in one descent, where each `parent` would search from the root."""
+        cursor, found, document = part.walk(), [part], self.bodies.get(part)
         while cursor.goto_first_child_for_byte(at) is not None and (node := cursor.node) and node.start_byte <= at:
-            found.append(node)
-        return found[::-1]
+            # The string that a body is parsed as is no part of the script.
+            if not (document and node.start_byte < document.body.start):
+                found.append(node)
+        return found
 
     def source(self, node: Node) -> bytes:
         return self.text[node.start_byte : node.end_byte]
@@ -61,17 +125,15 @@ class Tree:
         name = node.child_by_field_name("name") or node.child_by_field_name("variable") or node
         return re.split(rb"\W", self.source(name))[0].decode()
 
-    def quoted_here_document(self, at: int) -> tuple[Node, Node] | None:
-        """The delimiter and the body, if the place is in a here-document that expands nothing."""
-        body = next((each for each in self.around(at) if each.type == "heredoc_body"), None)
-        start = body and body.parent and child(body.parent, "heredoc_start")
-        return (start, body) if start and body and re.search(rb"['\"\\]", self.source(start)) else None
+    def quoted_here_document(self, at: int) -> HereDocument | None:
+        """The here-document that the place is in, if it expands nothing."""
+        document = next((self.bodies[each] for each in self.around(at) if each in self.bodies), None)
+        return document if document and document.quoted else None
 
 
-def _parse(text: bytes, start: int) -> Node:
+def _parse(copy: bytearray, start: int) -> Node:
     """Parses a copy with corrections, each as long as what it replaces, so that offsets hold for the real text."""
-    parser = Parser(_BASH, included_ranges=[Range((0, 0), (text.count(b"\n", start), 0), start, len(text))])
-    copy = bytearray(text)
+    parser = Parser(_BASH, included_ranges=[Range((0, 0), (copy.count(b"\n", start), 0), start, len(copy))])
     while True:
         root = parser.parse(parsed := bytes(copy)).root_node
         for at, replacement in _corrections(root, parsed, start):
@@ -84,11 +146,7 @@ def _corrections(root: Node, text: bytes, start: int) -> Iterator[tuple[int, byt
     def leaf(at: int) -> Node:
         return root.descendant_for_byte_range(at, at + 1) or root
 
-    # tree-sitter misses an expansion that starts an indented line of a here-document.
-    for indent in re.compile(rb"(?m)^[ \t]+(?=\$)").finditer(text, start):
-        if leaf(indent.end()).type in ("heredoc_body", "heredoc_content"):
-            yield indent.end() - 1, b"."
-    # It takes `time` and the like for the command, and so a declaration or a loop after them for mere words.
+    # tree-sitter takes `time` and the like for the command, and so a declaration or a loop after them for mere words.
     for prefix in _PREFIX.finditer(text, start):
         name = leaf(prefix.start()).parent
         if name and name.type == "command_name" and name.start_byte == prefix.start():
@@ -104,7 +162,7 @@ def _corrections(root: Node, text: bytes, start: int) -> Iterator[tuple[int, byt
             yield dollar.start(), b'".'
 
 
-def _descendants(node: Node) -> Iterator[Node]:
+def descendants(node: Node) -> Iterator[Node]:
     waiting = [node]
     while waiting:
         yield (node := waiting.pop())
@@ -136,7 +194,7 @@ def targets(redirect: Node) -> list[Node]:
 
 
 def redirected(redirect: Node) -> Node | None:
-    """The simple command that a redirection is for. For a `while` loop, that is its condition."""
+    """The simple command or the group that a redirection is for. For a `while` loop, that is its condition."""
     owner = redirect.parent
     if owner and owner.type == "redirected_statement":
         owner = owner.child_by_field_name("body")
@@ -144,12 +202,12 @@ def redirected(redirect: Node) -> Node | None:
         owner = owner.named_children[-1]
     if owner and owner.type == "while_statement":
         owner = owner.child_by_field_name("condition")
-    return owner if owner and owner.type == "command" else None
+    return owner if owner and owner.type in ("command", *GROUPS) else None
 
 
 def commands_of(pipeline: Node) -> Iterator[Node]:
     for each in pipeline.named_children:
-        if each.type == "command":
+        if each.type in ("command", *GROUPS):
             yield each
         elif each.type in ("pipeline", "redirected_statement"):
             yield from commands_of(each)
