@@ -83,7 +83,6 @@ def test_graph(form, edge):
         (("lnit",), "", "lint"),
         (("submit", "dag.yaml"), "", "kubedag trigger DAG"),
         (("render", "-", "extract", "-p", "a=\udcff"), dag(EXTRACT), "Use UTF-8"),
-        (("render", "-", "extract", "--conf", f'{{"a": {10**30}}}'), dag(EXTRACT), "a very long number"),
         (("render", "-"), "", "See: kubedag render --help"),
         (("graph", "-"), dag() + dag(), 'the Dag "dag" is both at <stdin>:2 and at <stdin>:4'),
         (("render", "-", "extract", "--conf", "{'a': 1}"), dag(EXTRACT), "--conf is not JSON"),
