@@ -95,6 +95,31 @@ RUNS = [
     "x=§; y=`echo $x`; cat <<END\n`eval $y`\nEND",
     'x=§; eval "$(cat <<END\n`echo $x`\nEND\n)"',
     'x=§; cat <<-END\n\ta `date` `eval "$x"`\n\tEND',
+    # Input.
+    'while read -r x || [ -n "$x" ]; do eval "$x"; done <<END\n§\nEND',
+    "echo § | tee >(bash) | cat",
+    # Quotes that are text, patterns and keys.
+    "echo \"${none:-'$(eval echo §)'}\"",
+    "x=§; echo \"${none:-'$((x))'}\"",
+    'x=a; echo "${x/$(eval echo §)/b}"',
+    'x=a; echo "${x#a$((§))}"',
+    'x=§; y=a; echo "${y#a$((x))}"',
+    'x=§; y=a; echo "${y/$(eval echo $x)/b}"',
+    'x=abc; echo "$x ${x:§}"',
+    'x=§; echo "$PWD ${!x}"',
+    'echo "$PWD ${x:=§}"; echo $((x))',
+    'declare -A m; m[§]=1; for k in "${!m[@]}"; do eval "$k"; done',
+    'declare -A other=m; m["§"]=1',
+    'false && declare -A m; m["§"]=1',
+    '(declare -A m); m["§"]=1',
+    'declare -A m & m["§"]=1',
+    'declare -A m; unset m; m["§"]=1',
+    "declare -A m; unset 'm'; m[\"§\"]=1",
+    'm=(1); declare -A m; m["§"]=1',
+    'declare -A m; f() { local m; m["§"]=1; }; f',
+    'f() { declare -A m; }; f; m["§"]=1',
+    'declare -A m; m["$((§))"]=1',
+    "declare -A m; m[a]=§; echo $((m[a]))",
     # Functions.
     'run() { "$@"; }; run eval echo §',
     'run() { "$@"; }; run let x=§',
@@ -191,6 +216,16 @@ ORDINARY = [
     'command=(./job --name §); "${command[@]}"',
     'options=(--name §); "$PYTHON" job.py "${options[@]}"',
     'echo $"Hello, §"',
+    'declare -A m; m["§"]=1; echo "${!m[@]}" "${m["§"]}"',
+    'f() { local -A m=([a]=1); m[§]=2; m[§]+=3; echo § "${m[§]}"; }; f',
+    "X=1; echo \"select 1 ${X:+where name = '§'}\"",
+    "echo \"${none:-'§'} ${none-a'b § c'd} ${none:='§' and '§'}\" ${unset:-'§'}",
+    "X=1; echo \"${X:+${none:-'$X §'}} ${X:+\"'§'\"} ${X:+'{§}'}\"",
+    "X=1; cat <<END\n${X:+where name = '§'} ${none:-\"§\"} ${none:-§}\nEND",
+    "x=§!; echo \"${x/'§'/Y} ${x//\"§\"/Y} ${x/§/Y} ${x/#'§'} ${x/'!'/'§'}\" ${x/'§'/Y}",
+    "x=a§!; echo \"${x#a'§'} ${x%'§!'} ${x##*\"§\"} ${x%%$'§'*} ${x#'a'§}\" §",
+    "x=§!; cat <<END\n${x/'§'/Y} ${x#'§'} ${x%\"§!\"} §\nEND",
+    "x=a§; [[ $x =~ ^a'§'$ && $x =~ ^a\"§\" && $x == a'§'* ]] && echo §",
     'log() { echo "$1"; }; log §',
     'log() { local level=$1; shift; echo "[$level] $*"; }; log INFO §',
     'die() { echo "$1" >&2; exit "${2:-1}"; }; false || die §',
@@ -211,7 +246,7 @@ ORDINARY = [
 def unchecked(script):
     """With the reference that would stand for the value if nothing refused it."""
     quoting = Script(script.replace("§", "x").encode()).quoting(script.index("§"))
-    return script.replace("§", shell._QUOTED[quoting] % "VALUE")
+    return script.replace("§", shell._QUOTED.get(quoting, "${%s}") % "VALUE")
 
 
 @pytest.mark.parametrize("script", RUNS)
@@ -225,6 +260,18 @@ def test_a_value_that_bash_would_run_is_refused(script, tmp_path):
         with pytest.raises(Unfit, match="a value from outside"):
             placed(Placement(nesting.replace("¶", script), value))
     assert placed(plain := Placement(script, "7")) == (plain.pasted(), {})
+
+
+@pytest.mark.parametrize("printer", ["declare -f f", "typeset -f", "declare -p -f f", "builtin declare -pf f"])
+def test_a_function_that_is_printed_takes_only_a_plain_value(printer, tmp_path):
+    script = f'f() {{ echo "[§]"; }}; env -i /bin/bash -c "$({printer}); f"'
+    assert bash(unchecked(script), tmp_path, env={"VALUE": "a b"}) == (0, "[]\n")
+    with pytest.raises(Unfit, match="declare -f"):
+        placed(Placement(script, "a b"))
+    text, _ = shell.place(script.replace("§", "\x000\0"), [shell.Value("abc", shared=True)], {})
+    assert bash(text, tmp_path) == (0, "[abc]\n")
+    text, env = placed(Placement(f'f() {{ echo "[$1]"; }}; env -i /bin/bash -c "$({printer})"\'; f "$1"\' sh §', "a b"))
+    assert bash(text, tmp_path, env=env) == (0, "[a b]\n")
 
 
 @pytest.mark.parametrize("script", ORDINARY)

@@ -37,6 +37,8 @@ FORMS = [
     "! PROGRAM <<END\n¶\nEND",
     "(PROGRAM <<END)\n¶\nEND",
     "{ PROGRAM <<END; }\n¶\nEND",
+    "{ cat <<END > >(PROGRAM); } | cat\n¶\nEND",
+    "while true; do PROGRAM; break; done <<END\n¶\nEND",
     "(cd .; PROGRAM) <<END\n¶\nEND",
     "if true; then PROGRAM; fi <<END\n¶\nEND",
     "f() { PROGRAM; } <<END\n¶\nEND\nf",

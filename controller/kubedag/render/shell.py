@@ -41,6 +41,8 @@ _CAUSES = {
     "unparsed": f'is in a part of the script that cannot be parsed. {_IN_PLACE} Put it in env, and write "$NAME".',
     "uncertain": f"is in a script with a here-document whose end is not certain. {_IN_PLACE} Start its body on the next"
     " line, and end it with a line that has only the delimiter, which no other line starts with.",
+    "printed": f"is in a function that declare -f may send to a shell that lacks the value. {_IN_PLACE} Pass it to the"
+    " function as an argument.",
     "delimiter": "would end a here-document in code that another program runs. Use another delimiter.",
     "command": "would be split into a program and its arguments. Quote the variable, or accept that with | safe.",
 }
@@ -98,8 +100,8 @@ def place(script: str, values: Sequence[Value], held: Mapping[str, Sequence[str]
             continue
         if each.index in ending and parsed.program(each.start, ""):
             raise _refusal(_CAUSES["delimiter"])
-        if each.index in ending and parsed.quoting(each.start) == "unparsed":
-            raise _refusal("would end a here-document that cannot be parsed. Use another delimiter.")
+        if each.index in ending and _must_be_pasted(parsed, each.start):
+            raise _refusal("would end a here-document. Use another delimiter.")
         _check(parsed, each.start, value)
         _follow(parsed, [*flow.uses_of_holder(each.start)], parsed.text_before(each.start), value)
         if names_references:
@@ -171,6 +173,8 @@ def _check(script: Script, at: int, value: str | None) -> None:
         raise _refusal(_CAUSES["uncertain"])
     if where := "unparsed" if quoting == "unparsed" else script.evaluation(at):
         raise _refusal(_CAUSES[where])
+    if script.is_in_printed_function(at):
+        raise _refusal(_CAUSES["printed"])
     _check_program(script, at, "", value)
 
 
@@ -258,7 +262,7 @@ def _with_references(script: Script, places: list[_Place], values: Sequence[Valu
         if quoting == "comment":
             edits[each.start] = (each.end, "")
             continue
-        if quoting == "unparsed" or script.evaluation(each.start):  # it was checked, so it is plain
+        if _must_be_pasted(script, each.start):  # it was checked, so it is plain
             edits[each.start] = (each.end, str(values[each.index].text))
             continue
         if here_document := script.tree.quoted_here_document(each.start):
@@ -272,6 +276,10 @@ def _with_references(script: Script, places: list[_Place], values: Sequence[Valu
         pieces += [text[at:start].decode(), piece]
         at = end
     return "".join([*pieces, text[at:].decode()]), used
+
+
+def _must_be_pasted(script: Script, at: int) -> bool:
+    return script.quoting(at) == "unparsed" or bool(script.evaluation(at)) or script.is_in_printed_function(at)
 
 
 def _takes_next(before: bytes, quoting: Quoting) -> bool:

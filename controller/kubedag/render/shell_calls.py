@@ -17,6 +17,7 @@ from tree_sitter import Node
 from kubedag.render import programs
 from kubedag.render.shell_tree import (
     GROUPS,
+    LOOPS,
     SUBSTITUTIONS,
     Tree,
     child,
@@ -24,6 +25,7 @@ from kubedag.render.shell_tree import (
     descendants,
     redirected,
     redirects,
+    targets,
     unquoted,
     word_nodes,
 )
@@ -32,7 +34,6 @@ from kubedag.runtime.scripts import is_plain
 DECLARATIONS = ("declare", "typeset", "local", "export", "readonly")
 _VARIABLE = re.compile(r"\$\{?(?P<name>\w+|[@*])(?P<all>\[[@*]\])?(?::?[-=](?P<default>[^}]*)|:(?P<from>\d+))?\}?")
 _LOOKUP = re.compile(r"(?:\$\(|`)(?:which|command -v|type -[pP]|echo) ([^()`|;]+)[)`]")
-_LOOPS = ("while_statement", "for_statement", "c_style_for_statement")
 COPY_INPUT = ("cat", "tee")
 _DEPTH = 4
 """Of variables that name variables, and of scripts in scripts. `run="eval $run"` would have no end."""
@@ -182,7 +183,7 @@ class Calls:
         for shift in self.named(scope, "shift"):
             around = self._tree.around(shift.start_byte)
             inside = around[: around.index(scope)] if scope in around else around
-            if any(each.type in _LOOPS and each.start_byte < at for each in inside):
+            if any(each.type in LOOPS and each.start_byte < at for each in inside):
                 return None
             if shift.start_byte < at:
                 count = "".join(word.text for word in self._written(shift)[1:]) or "1"
@@ -220,16 +221,19 @@ class Calls:
 
     def _is_set(self, name: str, at: int) -> bool:
         """Whether the script sets a variable before that place, in a block that the place is in."""
+        return any(
+            self.always_precedes(node.parent if node.parent and node.parent.type == "declaration_command" else node, at)
+            for node in self._assignments.get(name, ())
+        )
+
+    def always_precedes(self, statement: Node, at: int) -> bool:
         blocks = [
             block
             for inner, block in pairwise(self._tree.around(at))
             if block.type not in ("command", "list", "pipeline") and inner.type not in ("elif_clause", "else_clause")
         ]
-        for node in self._assignments.get(name, ()):
-            statement = node.parent if node.parent and node.parent.type == "declaration_command" else node
-            if node.end_byte < at and statement.parent in blocks:
-                return True
-        return False
+        in_background = statement.next_sibling is not None and statement.next_sibling.type == "&"
+        return statement.end_byte < at and statement.parent in blocks and not in_background
 
     def _meanings(self, word: Word, texts_of: Callable[[str], list[str]]) -> list[tuple[Word, ...]]:
         """The words that the script shows an expansion to stand for."""
@@ -290,7 +294,14 @@ class Calls:
             if node.type == "pipeline":
                 found += [each for each in commands_of(node) if each.start_byte >= command.end_byte]
         changes = (at for at, each in enumerate(found) if not self.is_one_of(each, COPY_INPUT))
-        return found[: next(changes, len(found)) + 1]
+        last = next(changes, len(found))
+        return [*(each for writer in (command, *found[:last]) for each in self._written_to(writer)), *found[: last + 1]]
+
+    def _written_to(self, command: Node) -> Iterator[Node]:
+        """The commands in `> >(...)` and `tee >(...)`."""
+        for word in (*word_nodes(command), *(targets(each)[0] for each in redirects(command))):
+            if word.type == "process_substitution" and child(word, ">("):
+                yield from commands_of(word)
 
     def reading(self, commands: list[Node]) -> Iterator[Call]:
         """The calls that get the input of these commands, also inside the functions that they name."""
@@ -326,8 +337,8 @@ class Calls:
             yield from self._read_as_script(self.readers(node), unquoted(tree.source(node.children[-1])))
         for redirect, document in tree.here_documents.items():
             for each in document.backticks:
-                code = _unescaped(tree.text[each.start + 1 : each.stop].decode().removesuffix("`"))
-                yield redirect, code, False
+                inside = _unescaped(tree.text[each.start + 1 : each.stop].decode().removesuffix("`"))
+                yield redirect, inside, False
             text = tree.text[document.body.start : document.body.stop].decode()
             text = re.sub(r"(?m)^\t+", "", text) if document.strips_tabs else text
             yield from self._read_as_script(self.readers(redirect), text if document.quoted else _unescaped(text))

@@ -144,7 +144,8 @@ class Flow:
         pattern = rb"(\$\{?|\$\{!|(?<![\w$#{]))%s(?!\w|(\[[^\]]*\])?(@Q|:?\+[^}\n]*)\})" % re.escape(name.encode())
         for use in re.finditer(pattern, text):
             at, sign = use.start(), use[1]
-            if sign == b"${!" or text.startswith(b"@P}", use.end()):
+            lists_keys = text.startswith((b"[@]}", b"[*]}"), use.end())
+            if (sign == b"${!" and not lists_keys) or text.startswith(b"@P}", use.end()):
                 found.append(use.end() - 1)
             elif self._script.expands(at) if sign else self._is_operand(at, use.end()):
                 found.append(at)

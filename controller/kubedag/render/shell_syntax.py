@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from kubedag.render import programs
 from kubedag.render.shell_calls import COPY_INPUT, DECLARATIONS, Call, with_inner_scripts
-from kubedag.render.shell_tree import SUBSTITUTIONS, Tree, redirected, targets, unquoted
+from kubedag.render.shell_tree import SUBSTITUTIONS, Tree, open_quote, redirected, targets, unquoted
 
 Quoting = Literal["bare", "double", "single", "ansi", "comment", "unparsed"]
 Evaluation = Literal["arithmetic", "name", "indirect", "expanded", "uncertain"]
@@ -21,6 +21,8 @@ _QUOTES: dict[str, Quoting] = {
     "ansi_c_string": "ansi",
     "string": "double",
 }
+_OPEN_QUOTES: dict[str, Quoting] = {"'": "single", "$'": "ansi", '"': "double"}
+_PRINTS_FUNCTIONS = rb"""\b(declare|typeset)["']?\s+(-\w+\s+)*-\w*f"""
 _OPEN_EXPANSION = re.compile(rb"\$\(\((?:(?!\)\)).)*$|\$\{\w+:(?![-=+?])[^}]*$")
 _OPEN_ARITHMETIC = re.compile(rb"\(\((?:(?!\)\)).)*$|\$\[[^\]]*$", re.DOTALL)
 
@@ -42,6 +44,11 @@ class Script:
                 return "comment"
             if node.type == "ERROR":
                 return "unparsed"
+            if node.type == "regex":  # tree-sitter does not look inside a pattern
+                before = self.tree.text[node.start_byte : at]
+                if re.search(rb"`|\$[(\[]|\$\{[^}]*$", re.sub(rb"(?s)\\.|\$\([^()]*\)|`[^`]*`", b"", before)):
+                    return "unparsed"
+                found = _OPEN_QUOTES.get(open_quote(before))
             if document := self.tree.bodies.get(node):
                 unparsed = [*document.backticks, *(document.expansions if node.has_error else ())]
                 if any(at in each for each in unparsed):
@@ -122,7 +129,9 @@ class Script:
         ):
             return "arithmetic"
         if kind == "subscript":
-            return "name" if self.is_declared(self.tree.variable_of(node), "A") else "arithmetic"
+            if not self.is_declared(self.tree.variable_of(node), "A"):
+                return "arithmetic"
+            return "name" if b"[" in text[start:at] and not self._is_string_key(node) else None
         if kind == "expansion":
             if name := re.fullmatch(rb"\$\{([!#]?)\w*", text[start:at]):
                 return "indirect" if name[1] == b"!" or self.tree.source(node).endswith(b"@P}") else "name"
@@ -138,16 +147,46 @@ class Script:
                 return None
             return None if self.is_declared(self.tree.variable_of(node.parent or node), "A") else "arithmetic"
         if kind == "file_redirect":
-            target = targets(node)[0]
-            return "expanded" if at < target.end_byte and re.match(rb"1?>&", self.tree.source(node)) else None
+            in_target = at < targets(node)[0].end_byte
+            return "expanded" if in_target and re.match(rb"1?>&", self.tree.source(node)) else None
         if kind == "variable_assignment":
+            target = node.child_by_field_name("name")
+            if target and b"[" in text[start:at] and at < target.end_byte and self._is_string_key(target):
+                return None
             return self._of_assignment(text[start:at], bool(node.parent and node.parent.type == "declaration_command"))
         if kind in ("declaration_command", "unset_command"):
             word = next(each for each in node.children if each.end_byte > at)
             return None if b"=" in text[word.start_byte : at] else "name"
-        if (document := self.tree.bodies.get(node)) and not document.quoted:
+        if kind == "regex" or ((document := self.tree.bodies.get(node)) and not document.quoted):
             return "arithmetic" if re.search(rb"(?s)\$\(\((?:(?!\)\)).)*$|\$\[[^\]]*$", text[start:at]) else None
         return None
+
+    def _is_string_key(self, node: Node) -> bool:
+        """Whether it is the subscript of an array that is associative for sure, in `m[key]=1` or `${m[key]}`."""
+        if node.type != "subscript" or not node.parent or node.parent.type not in ("variable_assignment", "expansion"):
+            return False
+        name = self.tree.variable_of(node)
+        # Any other command that names it may unset it, or declare it again.
+        mentions = re.finditer(rb"(?<![\w$-])%s(?![\w\[])" % name.encode(), self.tree.text)
+        declarations = [
+            each
+            for mention in mentions
+            for each in self.tree.around(mention.start())[:3]
+            if each.type in ("declaration_command", "unset_command", "command")
+        ]
+        if len(declarations) != 1 or not re.match(rb"(declare|typeset|local) +-A ", self.tree.source(declarations[0])):
+            return False
+        declaration, scope = declarations[0], self.calls.scope(node.start_byte)
+        return (
+            name in map(self.tree.variable_of, declaration.named_children)
+            and self.calls.always_precedes(declaration, node.start_byte)
+            and self.calls.scope(declaration.start_byte) == scope
+            and (scope.type == "function_definition" or not self.tree.source(declaration).startswith(b"local"))
+            and not any(
+                each.start_byte < declaration.start_byte and self.tree.variable_of(each) == name
+                for each in self.tree.nodes["variable_assignment"]
+            )
+        )
 
     def is_declared(self, name: str, flags: str) -> bool:
         pattern = rf"""\b(declare|local|typeset|readonly)["']?\s+(-\w+\s+)*-\w*[{flags}]\w*\s[^\n;]*\b{name}\b"""
@@ -214,6 +253,11 @@ class Script:
             if node.parent and node.parent.type in ("command", "variable_assignment", "herestring_redirect"):
                 return unquoted(self.tree.text[node.start_byte : at])
         return ""
+
+    def is_in_printed_function(self, at: int) -> bool:
+        """`declare -f` prints a function for another shell to run, which may not have this one's variables."""
+        in_function = any(each.type == "function_definition" for each in self.tree.around(at))
+        return in_function and bool(self._has(_PRINTS_FUNCTIONS))
 
     def is_split_command(self, at: int) -> bool:
         """Whether the shell splits what is expanded there into a program's name and its arguments."""

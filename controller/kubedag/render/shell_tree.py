@@ -16,10 +16,12 @@ from tree_sitter import Language, Node, Parser, Range
 from kubedag.render.shell_here_documents import HereDocument, Scanner
 
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
-GROUPS = ("compound_statement", "subshell", "if_statement", "case_statement", "for_statement", "function_definition")
+LOOPS = ("while_statement", "for_statement", "c_style_for_statement")
+GROUPS = ("compound_statement", "subshell", "if_statement", "case_statement", "function_definition", *LOOPS)
 """Any command in one of these may read its input."""
 _CHAINS = ("list", "pipeline", "negated_command")
 _BASH = Language(tree_sitter_bash.language())
+_DEFAULT = re.compile(rb"\$\{!?(?:\w+|[@*])(?:\[[^\]]*\])?:?[-+=]")
 _PREFIX = re.compile(
     rb"(?:(?:time|command|builtin)(?:[ \t]+(?:-p|--))*|coproc(?:[ \t]+\w+(?=\s+[{(]))?)[ \t]+(?![-\s])"
 )
@@ -160,6 +162,34 @@ def _corrections(root: Node, text: bytes, start: int) -> Iterator[tuple[int, byt
         string = leaf(dollar.start() + 1).parent
         if string and string.type == "string" and string.start_byte == dollar.start() + 1:
             yield dollar.start(), b'".'
+    # In a string, it takes the blanks between two expansions for the start of the second.
+    for blanks in re.compile(rb"(?<!\s)\s++(?=[$`])").finditer(text, start):
+        expansion = leaf(blanks.end()).parent
+        string = expansion and expansion.parent
+        if expansion and string and string.type == "string" and blanks.start() <= expansion.start_byte < blanks.end():
+            yield blanks.start(), b"." * len(blanks[0])
+    # It takes the single quotes in `"${x:+'text'}"` for quotes. They are text, and what is between them is expanded.
+    for quoted in re.compile(rb"'").finditer(text, start) if _DEFAULT.search(text, start) else ():
+        node = leaf(quoted.start())
+        if node.type == "raw_string" and node.start_byte == quoted.start() and _is_in_quoted_default(node, text):
+            inside = text[node.start_byte + 1 : node.end_byte - 1]
+            yield (
+                node.start_byte,
+                b".%s." % (inside if re.search(rb"[$`]", inside) else re.sub(rb"[^\n]", b".", inside)),
+            )
+
+
+def _is_in_quoted_default(node: Node, text: bytes) -> bool:
+    """Whether it is in the word of `${x:-word}`, `${x:+word}` or `${x:=word}`, inside double quotes."""
+    outer, in_default = node.parent, False
+    while outer and (outer.type == "concatenation" or _is_default(outer, text)):
+        in_default |= outer.type == "expansion"
+        outer = outer.parent
+    return bool(in_default and outer and outer.type == "string")
+
+
+def _is_default(node: Node, text: bytes) -> bool:
+    return node.type == "expansion" and bool(_DEFAULT.match(text, node.start_byte))
 
 
 def descendants(node: Node) -> Iterator[Node]:
@@ -194,25 +224,28 @@ def targets(redirect: Node) -> list[Node]:
 
 
 def redirected(redirect: Node) -> Node | None:
-    """The simple command or the group that a redirection is for. For a `while` loop, that is its condition."""
+    """The simple command or the group that a redirection is for."""
     owner = redirect.parent
     if owner and owner.type == "redirected_statement":
         owner = owner.child_by_field_name("body")
     while owner and owner.type in _CHAINS:
         owner = owner.named_children[-1]
-    if owner and owner.type == "while_statement":
-        owner = owner.child_by_field_name("condition")
-    return owner if owner and owner.type in ("command", *GROUPS) else None
+    return _reader(owner) if owner and owner.type in ("command", *GROUPS) else None
+
+
+def _reader(node: Node) -> Node:
+    """In `while read`, it is `read` that takes the loop's input."""
+    conditions = node.children_by_field_name("condition") if node.type == "while_statement" else []
+    names = (each for condition in conditions for each in descendants(condition) if each.type == "command_name")
+    return next((each.parent for each in names if each.text == b"read" and each.parent), node)
 
 
 def commands_of(pipeline: Node) -> Iterator[Node]:
     for each in pipeline.named_children:
         if each.type in ("command", *GROUPS):
-            yield each
+            yield _reader(each)
         elif each.type in ("pipeline", "redirected_statement"):
             yield from commands_of(each)
-        elif each.type == "while_statement":
-            yield from list(commands_of(each))[:1]
 
 
 def unquoted(word: bytes) -> str:
@@ -230,6 +263,13 @@ _QUOTED = re.compile(
     r"""\$'(?P<ansi>(?:\\.|[^'\\])*+)'?|'(?P<single>[^']*)'?|\$?"(?P<double>(?:\\.|[^"\\])*+)"?|\\(?P<escaped>.)""",
     re.DOTALL,
 )
+
+
+def open_quote(start_of_word: bytes) -> str:
+    """The quote that is still open at the end of the text: `'`, `$'`, `"` or none."""
+    text = start_of_word.decode() + "."
+    last = next((each for each in _QUOTED.finditer(text) if each.end() == len(text)), None)
+    return {"ansi": "$'", "single": "'", "double": '"'}.get(str(last and last.lastgroup), "")
 
 
 def _ansi_character(escape: re.Match[str]) -> str:
