@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from kubedag.render import shell
-from kubedag.render.shell_syntax import Script
+from kubedag.render.shell.syntax import Script
 from kubedag.render.values import Unfit
 from tests.render.placements import NESTINGS, Placement, bash
 from tests.render.test_placements import placed

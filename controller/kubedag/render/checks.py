@@ -17,7 +17,7 @@ from kubedag.render.aside import aside
 from kubedag.render.renderer import Unsound
 from kubedag.render.request import Renderer
 
-_SLOT = f"\0{0}\0"  # where a value stands, as shell.py spells it
+_SLOT = f"\0{0}\0"  # where a value stands, as the package shell spells it
 _OUTSIDE = re.compile(r"\b(params|dag_run|run_id|output|xcom_pull|var|item)\b")
 _KEYWORDS = frozenset(
     {"default", "defaultIsNull", "required", "type", "enum", "const", "pattern", "format", "items", "properties"}

@@ -15,7 +15,7 @@ from itertools import dropwhile, pairwise
 from tree_sitter import Node
 
 from kubedag.render import programs
-from kubedag.render.shell_tree import (
+from kubedag.render.shell.tree import (
     GROUPS,
     LOOPS,
     SUBSTITUTIONS,

@@ -8,8 +8,8 @@ from typing import Literal
 from tree_sitter import Node
 
 from kubedag.render import programs
-from kubedag.render.shell_calls import COPY_INPUT, DECLARATIONS, Call, with_inner_scripts
-from kubedag.render.shell_tree import SUBSTITUTIONS, Tree, open_quote, redirected, targets, unquoted
+from kubedag.render.shell.calls import COPY_INPUT, DECLARATIONS, Call, with_inner_scripts
+from kubedag.render.shell.tree import SUBSTITUTIONS, Tree, open_quote, redirected, targets, unquoted
 
 Quoting = Literal["bare", "double", "single", "ansi", "comment", "unparsed"]
 Evaluation = Literal["arithmetic", "name", "indirect", "expanded", "uncertain"]

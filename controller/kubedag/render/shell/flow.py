@@ -7,9 +7,9 @@ from functools import cache
 
 from tree_sitter import Node
 
-from kubedag.render.shell_calls import COPY_INPUT, Call, converts
-from kubedag.render.shell_syntax import Script
-from kubedag.render.shell_tree import SUBSTITUTIONS, redirects
+from kubedag.render.shell.calls import COPY_INPUT, Call, converts
+from kubedag.render.shell.syntax import Script
+from kubedag.render.shell.tree import SUBSTITUTIONS, redirects
 
 _ARGUMENT = re.compile(rb"\$(\d)|\$\{(\d+)(?!@Q|:?\+|\d)|\$[@*]|\$\{[@*](?!@Q)|\$\{![#\w]+\}")
 

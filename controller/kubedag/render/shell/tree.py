@@ -13,7 +13,7 @@ from functools import cache
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser, Range
 
-from kubedag.render.shell_here_documents import HereDocument, Scanner
+from kubedag.render.shell.here_documents import HereDocument, Scanner
 
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
 LOOPS = ("while_statement", "for_statement", "c_style_for_statement")

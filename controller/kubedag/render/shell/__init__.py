@@ -5,8 +5,8 @@ the script, so a mistake in the quotes can garble it but not run it. That leaves
 arithmetic, names, and the programs of other interpreters. Each value is followed there, also through the script's
 variables, and is refused if it could run.
 
-Each of these modules builds on the one before: shell_here_documents.py finds the here-documents, shell_tree.py parses,
-shell_calls.py finds what each command runs, shell_syntax.py judges one place, and shell_flow.py finds the places that
+Each of these modules builds on the one before: here_documents.py finds the here-documents, tree.py parses,
+calls.py finds what each command runs, syntax.py judges one place, and flow.py finds the places that
 text goes on to.
 """
 
@@ -18,9 +18,9 @@ from functools import lru_cache
 from kubedag.model import Json
 from kubedag.render import programs
 from kubedag.render.marked import SLOT
-from kubedag.render.shell_flow import Flow
-from kubedag.render.shell_here_documents import HereDocument
-from kubedag.render.shell_syntax import Quoting, Script
+from kubedag.render.shell.flow import Flow
+from kubedag.render.shell.here_documents import HereDocument
+from kubedag.render.shell.syntax import Quoting, Script
 from kubedag.render.values import Unfit
 from kubedag.runtime import scripts
 
