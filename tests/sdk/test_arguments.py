@@ -19,6 +19,7 @@ VALUES = [
     *("word", True, False, 7, HOUR, DAY, time(6), ["word"], [7], {"word": "word"}, [Asset("s3://a")], print),
     *({"profile": "big"}, [{"when": ["failure"], "connection": "mail"}], [{"name": "word"}], {"metadata": {"a": "b"}}),
     [operators.Secret("env", None, "keys")],
+    "Europe/Berlin",
 ]
 NEEDED = {"python_callable": lambda *args, **given: None, "delta": 2 * HOUR, "target_time": time(5), "image": "app"}
 # These say where a task goes, or act only beside another argument or in the pod.
