@@ -1,6 +1,7 @@
 """Each ordinary script does in a pod what it does under plain bash on this machine."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -50,5 +51,7 @@ def test_scripts_do_in_pods_what_they_do_under_bash(ns, tmp_path):
         wanted = Result(expected.code, as_logged(expected.output), expected.files)
         theirs[name] = wanted, "failed" if expected.code else "success"
         if not expected.code and "xcomPage" not in task:
-            assert json.loads(task["xcom"].get("return_value", "null")) == expected.last_line, name
+            values = json.loads(task["xcom"].get("return_value", "null")), expected.last_line
+            # The kubelet and Python count the bytes that are not UTF-8 differently.
+            assert len({each and re.sub("\ufffd+", "?", each) for each in values}) == 1, (name, values)
     assert [name for name in SCRIPTS if ours[name] != theirs[name]] == []
