@@ -69,11 +69,22 @@ stop_jobs() {
   [ $rounds -lt 5 ] || [ -n "$readers" ] || { kill -KILL $kd_copier; return 1; }
 }
 
+# In a container of our own we can see without grep that the script left nothing.
+alone() {
+  [ $$ = 1 ] || return 1
+  for stat in /proc/[0-9]*/stat; do
+    pid=${stat#/proc/}
+    case " 1 $kd_ours " in *" ${pid%/*} "*) continue ;; esac
+    read -r rest <"$stat" || return 1
+    case ${rest##*) } in Z*) ;; *) return 1 ;; esac
+  done
+}
+
 # $cut is set if a daemon may have printed after the script's last line.
 began= holders= printed= cut= abandoned= rounds=0 end_mark=${kd_tmp##*/}-end
 {
   # A process that forks and exits can slip past one look.
-  while survey; [ -n "$all" ] || survey; [ -n "$all" ] || kill -0 $kd_tail; do
+  alone || while survey; [ -n "$all" ] || survey; [ -n "$all" ] || kill -0 $kd_tail; do
     now=$(date +%s)
     if [ -z "$began" ]; then
       find_holders

@@ -26,14 +26,14 @@ last_line() {
   tail -n 1 "$own"
 }
 
-set -- $(wc -lc <"$kd_tmp/end")
-lines=$1 size=$2
-if [ $size -gt 4096 ]; then
-  linger $lines
+await $kd_counter
+{ read -r lines size <"$kd_tmp/wrote"; } 2>/dev/null || lines= size=
+if [ "${size:-4097}" -gt 4096 ]; then
   # A reader of the log compares these with what the node still has.
-  await $kd_counter
-  set -- $(cat "$kd_tmp/wrote" 2>/dev/null)
-  kd_wrote=${2:+$1,$2}
+  kd_wrote=${size:+$lines,$size}
+  set -- $(wc -lc <"$kd_tmp/end")
+  lines=$1 size=$2
+  linger $lines
 fi
 [ -z "$kd_stopped" ] || leave 143
 [ $status != unfinished ] || fail LeftRunning 'what the script left running was still at work after 10 minutes. End the script with "wait".'
@@ -41,10 +41,14 @@ fi
 
 form=json value=$kd_tmp/value
 if [ -z "${KUBEDAG_XCOM_LIMIT-}" ]; then
-  form=none
-  : >"$value"
+  : >"$kd_out"
+  mark done none
+  leave 0
 elif [ -s "$kd_out" ]; then
   cat "$kd_out" >"$value" || fail NoScratchSpace "the XCom could not be copied to $kd_tmp. Leave some room there."
+elif [ $size -le "$KUBEDAG_XCOM_INLINE" ] && last_line >"$kd_out"; then
+  mark done text
+  leave 0
 else
   form=text
   last_line >"$value" || refuse XComLost "the script's last line was lost: /tmp was full, or what it left running printed too much."
@@ -52,7 +56,7 @@ fi
 size=$(($(wc -c <"$value")))
 [ $form != text ] || [ $size -le $((KUBEDAG_XCOM_LINE + 1)) ] ||
   refuse XComTooLarge "the last line of output is longer than $KUBEDAG_XCOM_LINE bytes. End with a shorter one, or write the value to \$KUBEDAG_XCOM_PATH."
-if [ $size -le "${KUBEDAG_XCOM_INLINE:-0}" ]; then
+if [ $size -le "$KUBEDAG_XCOM_INLINE" ]; then
   cat "$value" >"$kd_out"
   mark done $form
 elif [ -n "${KUBEDAG_XCOM_FOLDER-}" ] && "${KUBEDAG_PYTHON:-python3}" -c 'import fsspec' 2>/dev/null; then
@@ -61,7 +65,7 @@ elif [ -n "${KUBEDAG_XCOM_FOLDER-}" ] && "${KUBEDAG_PYTHON:-python3}" -c 'import
   sed '$d' "$kd_out" >"$value"
   form=keys size=$(($(wc -c <"$value")))
 fi
-if [ $size -gt "${KUBEDAG_XCOM_INLINE:-0}" ]; then
+if [ $size -gt "$KUBEDAG_XCOM_INLINE" ]; then
   [ $size -le $((KUBEDAG_XCOM_LIMIT + 1)) ] ||
     refuse XComTooLarge "the task's XComs are $size bytes, past the limit of $KUBEDAG_XCOM_LIMIT. Return less, such as a path to the data; set doXcomPush: false; or set up an XCom backend, with fsspec in the image."
   sum=$(sha256sum <"$value") && base64 <"$value" >"$kd_tmp/wide" && tr -d '\n' <"$kd_tmp/wide" | fold -w 3000 >"$kd_tmp/frame" ||

@@ -32,16 +32,19 @@ trap stop TERM
 trap - PIPE
 
 # The script leads a session of its own, as under Airflow, so its `kill 0` does not reach us.
-kd_setsid=$(command -v setsid)
-attempt() {
-  sh -c 'echo $$ >"$0"; [ -e "$KUBEDAG_TMP/stopped" ] || exec "$@" 2>&1' "$kd_session_file" $kd_setsid "$@" 4>&- 5<&- 6<&-
-}
+! command -v setsid >/dev/null || set -- setsid "$@"
+own_pid() { if [ $$ = 1 ]; then read -r kd_pid kd_rest_of_line </proc/self/stat; else kd_pid=$(exec sh -c 'echo $PPID'); fi; }
+attempt() (
+  own_pid
+  echo "$kd_pid" >"$kd_session_file"
+  [ -e "$kd_tmp/stopped" ] || exec "$@" 2>&1 4>&- 5<&- 6<&-
+)
 # After `&` it would ignore SIGINT and SIGQUIT for good, and in the foreground it would hold back our traps.
 # So it starts in the foreground, below a subshell that is killed at once, and its exit code comes through a pipe.
 detach() {
   (
-    kd_parent=$(exec sh -c 'echo $PPID')
-    (trap 'exit 143' TERM; kill -KILL "$kd_parent"; $kd_repeat attempt "$@"; echo $? >&4)
+    own_pid
+    (trap 'exit 143' TERM; kill -KILL "$kd_pid"; $kd_repeat attempt "$@"; echo $? >&4)
     :
   )
 }

@@ -33,5 +33,7 @@ done
 export KUBEDAG_TMP="$kd_tmp"
 kd_session_file=${KUBEDAG_LOCAL_SESSION_FILE:-$kd_tmp/session}
 
-kd_shell=$(command -v bash) || kd_shell=sh
+# Each process costs a task about a millisecond, so the usual way through this wrapper starts few.
+kd_shell=sh
+! command -v bash >/dev/null || kd_shell=bash
 set -- "$kd_shell" -c "$1" "$0"
