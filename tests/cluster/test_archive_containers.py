@@ -1,5 +1,6 @@
 """The logs of init containers and sidecars, live and archived."""
 
+from kubedag.archive.resuming import GAP
 from tests.cli.offline import called_in
 from tests.support.archives import retire
 from tests.support.manifests import name_of, tasks
@@ -61,12 +62,14 @@ def test_every_container_has_its_log(ns, server):
     assert "pods/log" in called_in(viewer, "logs", name, "helped", "-c", "b", code=1).stderr
 
 
-def test_every_container_that_restarts_keeps_its_log_from_before(ns):
+def test_a_container_that_restarts_keeps_its_log_from_before_or_says_so(ns):
     script = "if mkdir /dev/shm/once; then echo crash; exit 1; fi 2>/dev/null; echo again; touch /dev/shm/up"
     flaky = container("flaky", f"trap exit TERM; {script}; while :; do sleep 0.1; done", restartPolicy="Always")
     run = ns.run(
         [with_pod({"id": "a", "bash": "until [ -e /dev/shm/up ]; do sleep 0.1; done"}, initContainers=[flaky])]
     )
     retire(ns, run)
-    lines = called_in(ns, "logs", name_of(run), "a", "-c", "flaky").stdout.splitlines()
-    assert [each for each in lines if not each.startswith("[kubedag]")] == ["crash", "again"]
+    log = called_in(ns, "logs", name_of(run), "a", "-c", "flaky").stdout
+    # The kubelet removes the earlier container as the pod ends, at times before the server has asked for its log.
+    own = [each for each in log.splitlines() if not each.startswith("[kubedag]")]
+    assert own == ["crash", "again"] or (own == ["again"] and log.startswith(GAP)), log
