@@ -1,8 +1,10 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
-from kubedag.archive.podlogs import without_frames
+from kubedag.archive.podlogs import raw, without_frames
+from kubedag.reconcile.ports import NotFound
 from kubedag.render.reports import FRAME_PREFIX
 
 
@@ -34,3 +36,24 @@ def test_a_line_without_end_is_passed_on_as_it_comes():
     parts = asyncio.run(shown())
     assert parts[0][0] == 2
     assert b"".join(each for _, each in parts) == b"".join(sent[:-1])
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        b"unable to retrieve container logs for containerd://1f",
+        b'failed to try resolving symlinks in path "/var/log/pods/a/0.log": lstat: no such file or directory',
+        b'failed to open log file "/var/log/pods/a/0.log": no such file or directory',
+    ],
+)
+def test_the_kubelet_s_complaint_is_no_log(answer):
+    async def read(text):
+        async def log(*_):
+            yield text
+
+        pod = {"metadata": {"namespace": "sales", "name": "a"}}
+        return [each async for each in raw(SimpleNamespace(log=log), pod, "base", {})]
+
+    with pytest.raises(NotFound):
+        asyncio.run(read(answer))
+    assert asyncio.run(read(answer + b"\nthe task goes on\n")) == [answer + b"\nthe task goes on\n"]

@@ -14,8 +14,12 @@ from kubedag.runtime import report
 
 _RESTARTED = "the container was started again, and the node keeps only its latest logs"
 _LONGEST_LINE = 64 * limits.KIB
-# The kubelet answers so, as a success, once it has removed the container.
-_DROPPED = b"unable to retrieve container logs for "
+# The kubelet answers so, as a success, once it has removed the container or its log file.
+_DROPPED = (
+    b"unable to retrieve container logs for ",
+    b'failed to try resolving symlinks in path "',
+    b'failed to open log file "',
+)
 
 
 def ran_briefly(pod: Json, container: str, span: timedelta = timedelta(seconds=1)) -> bool:
